@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use crate::Error;
 
-/// From a record's present bytes and the store's clock to its new bytes, or to `None` to leave it.
+/// Takes a record's bytes and the store's clock. Returns its new bytes, or `None` to leave it as it is.
 pub type Change<'a> = dyn FnMut(Option<&[u8]>, Duration) -> Option<Vec<u8>> + 'a;
 
 /// The operations of a store. Implement it to bring your own to [`Store::custom`](crate::Store::custom).
 ///
-/// Records and cache entries have separate keys, and both lapse after 30 days unused. The store's
+/// Records and cache entries have separate keys, and both expire after 30 days unused. The store's
 /// clock is the time since the Unix epoch, as everyone who shares the store sees it.
 pub trait Backend: Send + Sync {
     /// Returns a record, and the store's clock as read after it.
@@ -17,7 +17,7 @@ pub trait Backend: Send + Sync {
 
     /// Changes a record atomically.
     ///
-    /// `change` runs again if someone else got there first, and only its last run counts. It must
+    /// `change` runs again if another client changed the record meanwhile, and only its last run counts. It must
     /// not use the store. After an error, the change may or may not have been made.
     fn update(&self, key: &str, change: &mut Change<'_>) -> Result<(), Error>;
 

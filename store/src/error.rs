@@ -22,7 +22,7 @@ pub enum ErrorKind {
     Foreign,
     /// The store is in a later format than this version reads.
     Newer,
-    /// The store is out of reach for now. Opening never fails with this kind.
+    /// The store cannot be reached for now. Opening never fails with this kind.
     Unavailable,
 }
 
@@ -32,7 +32,7 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
-    /// What kind of trouble this is.
+    /// What kind of error this is.
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
@@ -51,9 +51,9 @@ impl Error {
         Self::new(ErrorKind::Newer, message)
     }
 
-    /// Lets an outage pass when opening, since later operations try again.
+    /// Ignores an outage when opening, since later operations try again.
     #[cfg(any(feature = "redis", feature = "sqlite"))]
-    pub(crate) fn unless_outage(self) -> Result<(), Self> {
+    pub(crate) fn ignore_outage(self) -> Result<(), Self> {
         match self.kind {
             ErrorKind::Unavailable => Ok(()),
             _ => Err(self),

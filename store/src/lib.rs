@@ -1,7 +1,7 @@
 //! Memory, SQLite and Redis stores through which ghpace processes share limits and a cache.
 //!
-//! A store holds bytes and decides nothing about them. It has two parts: small *records*, which
-//! change atomically, and a *cache* that is bounded as a whole. Every operation blocks.
+//! A store holds bytes that it does not interpret. It has two parts: small *records*, which change
+//! atomically, and a *cache* that is bounded as a whole. Every operation blocks.
 //!
 //! | Feature | Constructor | Shared by |
 //! |---|---|---|
@@ -9,8 +9,8 @@
 //! | `sqlite` | `Store::sqlite` | the processes of one machine |
 //! | `redis` | `Store::redis` | every machine that reaches the server |
 //!
-//! Opening fails only for what the user must put right, such as a wrong password. A store that is
-//! merely out of reach opens all the same: its operations fail quickly, and reconnect by themselves.
+//! Opening fails only for what the user must correct, such as a wrong password. A store that is
+//! only unreachable still opens: its operations fail quickly, and reconnect by themselves.
 //!
 //! ```
 //! # #[cfg(feature = "memory")] {
@@ -27,6 +27,8 @@ mod backend;
 #[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
 mod bounds;
 mod error;
+#[cfg(any(feature = "redis", feature = "sqlite"))]
+mod lock;
 #[cfg(feature = "memory")]
 mod memory;
 #[cfg(feature = "redis")]
@@ -35,8 +37,6 @@ mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
-#[cfg(any(feature = "redis", feature = "sqlite"))]
-mod turns;
 
 pub use backend::{Backend, CacheUsage, Change};
 pub use error::{Error, ErrorKind};

@@ -1,16 +1,18 @@
 //! The store for one process.
 
-use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::bounds::{LIFETIME, entry_size};
 use crate::{Backend, CacheUsage, Change, Error};
 
 pub(crate) struct Memory {
-    records: Mutex<Shelf>,
-    cache: Mutex<Shelf>,
+    records: Mutex<Table>,
+    cache: Mutex<Table>,
     cache_limit: Arc<AtomicU64>,
     clock: Box<dyn Fn() -> Duration + Send + Sync>,
 }
@@ -21,19 +23,19 @@ impl Memory {
         cache_limit: Arc<AtomicU64>,
     ) -> Self {
         Self {
-            records: Mutex::default(),
-            cache: Mutex::default(),
+            records: Mutex::new(Table::new()),
+            cache: Mutex::new(Table::new()),
             cache_limit,
             clock: Box::new(clock),
         }
     }
 
-    /// Locks a shelf, reads the clock, and drops what has lapsed by then.
-    fn lock<'a>(&self, shelf: &'a Mutex<Shelf>) -> (MutexGuard<'a, Shelf>, Duration) {
-        let mut shelf = shelf.lock().unwrap_or_else(PoisonError::into_inner);
+    /// Locks a table, reads the clock, and drops what has expired by then.
+    fn lock<'a>(&self, table: &'a Mutex<Table>) -> (MutexGuard<'a, Table>, Duration) {
+        let mut table = table.lock();
         let now = (self.clock)();
-        shelf.evict(u64::MAX, now);
-        (shelf, now)
+        table.evict(u64::MAX, now);
+        (table, now)
     }
 }
 
@@ -69,64 +71,54 @@ impl Backend for Memory {
     }
 
     fn clear_cache(&self) -> Result<(), Error> {
-        *self.lock(&self.cache).0 = Shelf::default();
+        *self.lock(&self.cache).0 = Table::new();
         Ok(())
     }
 
     fn cache_usage(&self) -> Result<CacheUsage, Error> {
         let (cache, _) = self.lock(&self.cache);
         let limit = self.cache_limit.load(Ordering::Relaxed);
-        Ok(CacheUsage::new(
-            cache.values.len() as u64,
-            cache.bytes,
-            limit,
-        ))
+        let entries = cache.values.len() as u64;
+        Ok(CacheUsage::new(entries, cache.bytes, limit))
     }
 }
 
-/// When a value was last used, and a serial number to order the uses of one instant.
-type Use = (Duration, u64);
-
-/// Values in the order of their last use.
-#[derive(Default)]
-struct Shelf {
-    values: HashMap<Arc<str>, (Use, Vec<u8>)>,
-    order: BTreeMap<Use, Arc<str>>,
-    uses: u64,
+/// Values with the time of their last use, and their total size.
+struct Table {
+    values: LruCache<String, (Duration, Vec<u8>)>,
     bytes: u64,
 }
 
-impl Shelf {
+impl Table {
+    fn new() -> Self {
+        let values = LruCache::unbounded();
+        Self { values, bytes: 0 }
+    }
+
     fn get(&mut self, key: &str, now: Duration) -> Option<&[u8]> {
         let (used, value) = self.values.get_mut(key)?;
-        let key = self.order.remove(used)?;
-        self.uses += 1;
-        *used = (now, self.uses);
-        self.order.insert(*used, key);
+        *used = now;
         Some(value)
     }
 
     fn insert(&mut self, key: &str, value: Vec<u8>, now: Duration) {
         self.remove(key);
-        self.uses += 1;
         self.bytes += entry_size(key, &value);
-        let (key, used) = (Arc::<str>::from(key), (now, self.uses));
-        self.order.insert(used, key.clone());
-        self.values.insert(key, (used, value));
+        self.values.put(key.to_owned(), (now, value));
     }
 
     fn remove(&mut self, key: &str) {
-        if let Some((used, value)) = self.values.remove(key) {
-            self.order.remove(&used);
+        if let Some((_, value)) = self.values.pop(key) {
             self.bytes -= entry_size(key, &value);
         }
     }
 
     fn evict(&mut self, limit: u64, now: Duration) {
-        while let Some(((used, _), key)) = self.order.first_key_value()
+        while let Some((key, (used, value))) = self.values.peek_lru()
             && (self.bytes > limit || now.saturating_sub(*used) > LIFETIME)
         {
-            self.remove(&key.clone());
+            self.bytes -= entry_size(key, value);
+            self.values.pop_lru();
         }
     }
 }

@@ -2,20 +2,20 @@
 
 /// The cargo feature that opens `spec`.
 pub(crate) fn feature_for(spec: &str) -> Option<&'static str> {
-    // Going by the colon alone keeps a mistyped URL, password and all, from naming a file.
+    // Only the colon is required, so that a mistyped URL and its password never become a file's name.
     let scheme = spec
         .split_once(':')
         .map(|(scheme, _)| scheme.to_ascii_lowercase());
     match scheme.as_deref() {
         Some("redis" | "rediss") => Some("redis"),
         _ if spec.eq_ignore_ascii_case("memory") => Some("memory"),
-        _ if spec.is_empty() || spec.contains("://") || is_meant_as_no_file(spec) => None,
+        _ if spec.is_empty() || spec.contains("://") || looks_like_a_mistake(spec) => None,
         _ => Some("sqlite"),
     }
 }
 
-/// A file of such a name would share nothing with the store that was meant.
-fn is_meant_as_no_file(spec: &str) -> bool {
+/// Whether `spec` is a `host:port` or a word such as `redis`, by which nobody means a file.
+fn looks_like_a_mistake(spec: &str) -> bool {
     let has_port = |(_, port): (_, &str)| port.parse::<u16>().is_ok();
     let is_word = |word: &&str| spec.eq_ignore_ascii_case(word);
     spec.rsplit_once(':').is_some_and(has_port)

@@ -56,12 +56,8 @@ impl Store {
     #[cfg(feature = "memory")]
     pub fn memory_with_clock(clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
         let cache_limit = crate::bounds::default_cache_limit();
-        Self {
-            backend: Arc::new(crate::memory::Memory::new(clock, cache_limit.clone())),
-            description: "memory".into(),
-            cache_limit,
-            blocks: false,
-        }
+        let memory = crate::memory::Memory::new(clock, cache_limit.clone());
+        Self::new(memory, "memory", cache_limit, false)
     }
 
     /// A store in a SQLite file on a local disk.
@@ -74,16 +70,9 @@ impl Store {
     /// If the file is not a ghpace store, or is of a newer version. It is then left untouched.
     #[cfg(feature = "sqlite")]
     pub fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
-        let cache_limit = crate::bounds::default_cache_limit();
-        Ok(Self {
-            backend: Arc::new(crate::sqlite::Sqlite::open(
-                path.as_ref(),
-                cache_limit.clone(),
-            )?),
-            description: path.as_ref().display().to_string().into(),
-            cache_limit,
-            blocks: true,
-        })
+        let (path, cache_limit) = (path.as_ref(), crate::bounds::default_cache_limit());
+        let sqlite = crate::sqlite::Sqlite::open(path, cache_limit.clone())?;
+        Ok(Self::new(sqlite, path.display(), cache_limit, true))
     }
 
     /// A store in Redis or Valkey, at `redis[s]://[[user]:password@]host[:port][/database]`.
@@ -97,21 +86,26 @@ impl Store {
     pub fn redis(url: &str) -> Result<Self, Error> {
         let cache_limit = crate::bounds::default_cache_limit();
         let redis = crate::redis::Redis::open(url, cache_limit.clone())?;
-        Ok(Self {
-            description: redis.description().into(),
-            backend: Arc::new(redis),
-            cache_limit,
-            blocks: true,
-        })
+        let description = redis.description().to_owned();
+        Ok(Self::new(redis, description, cache_limit, true))
     }
 
-    /// A store of your own making, which bounds its cache itself.
+    /// A store that you implement, which bounds its cache itself.
     pub fn custom(backend: impl Backend + 'static) -> Self {
+        Self::new(backend, "custom", Arc::default(), true)
+    }
+
+    fn new(
+        backend: impl Backend + 'static,
+        description: impl fmt::Display,
+        cache_limit: Arc<AtomicU64>,
+        blocks: bool,
+    ) -> Self {
         Self {
             backend: Arc::new(backend),
-            description: "custom".into(),
-            cache_limit: Arc::default(),
-            blocks: true,
+            description: description.to_string().into(),
+            cache_limit,
+            blocks,
         }
     }
 

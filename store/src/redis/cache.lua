@@ -3,7 +3,7 @@
 -- `uses` orders those fields by when they were last used.
 local operation = ARGV[3]
 local now = clock()
-local lapse = now - lifetime * 1000000
+local expired_before = now - lifetime * 1000000
 
 -- A server short of memory may have evicted one of the two keys.
 if operation == 'clear' or redis.call('EXISTS', values, uses) == 1 then
@@ -32,7 +32,7 @@ if operation == 'usage' then
   return { redis.call('ZCARD', uses), bytes() }
 elseif operation == 'load' then
   local field = ':' .. ARGV[4]
-  if (tonumber(redis.call('ZSCORE', uses, field)) or 0) < lapse then
+  if (tonumber(redis.call('ZSCORE', uses, field)) or 0) < expired_before then
     return false
   end
   touch(field)
@@ -47,7 +47,7 @@ elseif operation == 'save' then
   -- The server does nothing else meanwhile, so a long eviction takes several calls.
   for _ = 1, 1000 do
     local oldest = redis.call('ZRANGE', uses, 0, 0, 'WITHSCORES')
-    if not oldest[1] or (bytes() <= limit and tonumber(oldest[2]) >= lapse) then
+    if not oldest[1] or (bytes() <= limit and tonumber(oldest[2]) >= expired_before) then
       return 1
     end
     remove(oldest[1])

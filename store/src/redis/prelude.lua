@@ -8,8 +8,8 @@ if format and format ~= ARGV[1] then
   return redis.error_reply('FORMAT ' .. (tonumber(format) or 'unknown'))
 end
 
--- A full server that cannot evict judges a script by its first write, and lets all later ones
--- through. So that write is a probe, and the cache makes way for the records.
+-- A server that is out of memory refuses only a script's first write. So that write is a test, and
+-- if it is refused the cache is dropped, to leave room for the records.
 local probe = redis.pcall('SET', KEYS[1], ARGV[1], 'NX', 'EX', lifetime)
 local is_full = type(probe) == 'table' and probe.err and probe.err:find('OOM')
 if is_full then

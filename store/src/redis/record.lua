@@ -1,12 +1,12 @@
--- A record changes by compare-and-swap. That alone would starve whoever is furthest from the
--- server, so one who has lost a round claims the next, and the oldest ticket's claim stands.
+-- A record changes by compare-and-swap. That alone would starve the client furthest from the
+-- server, so after a conflict a client claims the record. The oldest ticket gets the claim.
 local record, claim = KEYS[4], KEYS[5]
 local operation, ticket = ARGV[3], tonumber(ARGV[4])
 local claimant = tonumber(redis.call('GET', claim))
 
-if operation == 'look' then
+if operation == 'read' then
   if ticket > 0 and (not claimant or ticket <= claimant) then
-    -- Long enough for a round trip between continents, and all that a killed claimant costs.
+    -- Enough for a round trip between continents. A killed claimant delays others by no more.
     redis.call('SET', claim, ARGV[4], 'PX', 300)
   elseif ticket > 0 then
     return { false, 0, ticket - claimant }

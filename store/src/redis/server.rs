@@ -1,48 +1,59 @@
-//! Reaching the server: its URL, a pool of connections, a cluster's redirections, and its errors.
+//! Connects to the server, sends it commands, and explains its errors.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
+use redis::cluster::ClusterClient;
+use redis::io::tcp::TcpSettings;
 use redis::{
-    Client, Connection, ConnectionAddr, ConnectionInfo, FromRedisValue, RedisError, RedisResult,
-    ScriptInvocation,
+    Client, Cmd, Connection, ConnectionAddr, ConnectionInfo, ConnectionLike, FromRedisValue,
+    RedisError, RedisResult,
 };
 use rustls::crypto::{CryptoProvider, ring};
 
-use super::VERSION;
-use super::url::parse;
+use super::{VERSION, cluster, url};
 use crate::{Error, ErrorKind};
 
-/// For connecting, and for each read and write.
-const TIMEOUT: Duration = Duration::from_millis(1500);
-const MOST_IDLE: usize = 8;
-const MOST_TRIES: u32 = 4;
+/// For connecting, for each read and write, and for a cluster to finish moving our keys.
+pub(super) const TIMEOUT: Duration = Duration::from_millis(1500);
+const MAX_IDLE: usize = 8;
 
-/// Whether a call may be sent again when it is not known to have failed.
+/// Whether a command may be sent again when it is not known to have failed.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Repeat {
+pub(super) enum Resend {
     Safe,
     Never,
 }
 
+type AnyConnection = Box<dyn ConnectionLike + Send>;
+
 pub(super) struct Server {
     named: ConnectionInfo,
-    description: String,
-    pool: Mutex<Pool>,
-    /// When the first call gave up on a hung server, and how.
-    hung: Option<(Instant, Error)>,
+    pub(super) description: String,
+    /// Set by the first error that only a cluster gives, so that a plain server is never probed.
+    cluster: OnceLock<ClusterClient>,
+    /// Not r2d2, which retries a failed connection until its timeout and then reports only text.
+    /// A refused connection must fail at once, and a wrong password must differ from an outage.
+    idle: Mutex<Vec<AnyConnection>>,
+    /// When and how opening the store timed out. For one `TIMEOUT` after that, calls fail at once.
+    opening_timeout: Option<(Instant, Error)>,
 }
 
-#[derive(Default)]
-struct Pool {
-    /// The node of a cluster that has our keys, if it is not the one named.
-    moved_to: Option<ConnectionAddr>,
-    idle: Vec<Connection>,
+/// Connects to one server, with no round trip but those that the URL's password and database need.
+pub(super) fn connect(info: ConnectionInfo) -> RedisResult<Connection> {
+    let settings = info.redis_settings().clone().set_skip_set_lib_name();
+    let tcp = TcpSettings::default().set_nodelay(true);
+    let client = Client::open(info.set_redis_settings(settings).set_tcp_settings(tcp))?;
+    let connection = client.get_connection_with_timeout(TIMEOUT)?;
+    connection.set_read_timeout(Some(TIMEOUT))?;
+    connection.set_write_timeout(Some(TIMEOUT))?;
+    Ok(connection)
 }
 
 impl Server {
     pub(super) fn new(url: &str) -> Result<Self, Error> {
-        let named = parse(url).ok_or_else(|| {
+        let named = url::parse(url).ok_or_else(|| {
             let message = "a Redis store is redis[s]://[[user]:password@]host[:port][/database], \
                            with any of / ? # % in the password percent-encoded";
             Error::new(ErrorKind::Malformed, message)
@@ -57,111 +68,74 @@ impl Server {
             let _ = ring::default_provider().install_default();
         }
         let scheme = if tls { "rediss" } else { "redis" };
+        let database = named.redis_settings().db();
         Ok(Self {
-            description: format!(
-                "{scheme}://{}/{}",
-                named.addr(),
-                named.redis_settings().db()
-            ),
+            description: format!("{scheme}://{}/{database}", named.addr()),
             named,
-            pool: Mutex::default(),
-            hung: None,
+            cluster: OnceLock::new(),
+            idle: Mutex::default(),
+            opening_timeout: None,
         })
     }
 
-    pub(super) fn description(&self) -> &str {
-        &self.description
+    /// Sends the first command, and fails unless it succeeds or the server is only unavailable.
+    pub(super) fn open(&mut self, first: &Cmd) -> Result<(), Error> {
+        let began = Instant::now();
+        self.call(first, Resend::Safe).or_else(|error| {
+            let timed_out = began.elapsed() >= TIMEOUT;
+            self.opening_timeout = timed_out.then(|| (Instant::now(), error.clone()));
+            error.ignore_outage()
+        })
     }
 
-    /// Spares the calls that follow at once the timeouts that opening has just sat out.
-    pub(super) fn note_failed_opening(&mut self, began: Instant, error: &Error) {
-        self.hung = (began.elapsed() >= TIMEOUT).then(|| (Instant::now(), error.clone()));
-    }
-
-    pub(super) fn call<T: FromRedisValue>(
-        &self,
-        script: &ScriptInvocation<'_>,
-        repeat: Repeat,
-    ) -> Result<T, Error> {
-        if let Some((since, error)) = &self.hung
+    pub(super) fn call<T: FromRedisValue>(&self, cmd: &Cmd, resend: Resend) -> Result<T, Error> {
+        if let Some((since, error)) = &self.opening_timeout
             && since.elapsed() < TIMEOUT
         {
             return Err(error.clone());
         }
-        let mut tries = 0;
+        let began = Instant::now();
         loop {
-            tries += 1;
-            let idle = self.pool().idle.pop();
-            let reused = idle.is_some();
-            let error = match self.call_on(idle, script) {
-                Ok(answer) => return Ok(answer),
+            let idle = self.idle.lock().pop();
+            // An idle connection may have been closed, or may lead to a former primary.
+            let retry_when_stale = idle.is_some() && resend == Resend::Safe;
+            let error = match self.call_on(idle, cmd) {
+                Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
-            // Starting over from the name also finds the new primary after a failover.
-            let moved_to = self.moved_to(&error);
-            let stale = reused && error.is_connection_dropped() && repeat == Repeat::Safe;
-            let again = moved_to.is_some() || stale;
-            *self.pool() = Pool {
-                moved_to,
-                idle: Vec::new(),
-            };
-            if !again || tries == MOST_TRIES {
+            // New connections resolve the name and read a cluster's layout again.
+            self.idle.lock().clear();
+            // A cluster gives its errors in place of running the command, so any may be sent again.
+            let retry_on_cluster = error.is_cluster_error()
+                && cluster::client(&self.named, &error)
+                    .map(|client| self.cluster.get_or_init(|| client))
+                    .is_ok();
+            if !(retry_when_stale || retry_on_cluster) || began.elapsed() >= TIMEOUT {
                 return Err(self.explain(&error));
             }
         }
     }
 
-    fn call_on<T: FromRedisValue>(
-        &self,
-        idle: Option<Connection>,
-        script: &ScriptInvocation<'_>,
-    ) -> RedisResult<T> {
-        let mut connection = idle.map_or_else(|| self.connect(), Ok)?;
-        let answer = script.invoke(&mut connection)?;
-        let mut pool = self.pool();
-        if pool.idle.len() < MOST_IDLE {
-            pool.idle.push(connection);
+    fn call_on<T: FromRedisValue>(&self, idle: Option<AnyConnection>, cmd: &Cmd) -> RedisResult<T> {
+        let mut connection: AnyConnection = match (idle, self.cluster.get()) {
+            (Some(idle), _) => idle,
+            (None, Some(client)) => Box::new(client.get_generic_connection::<cluster::Node>()?),
+            (None, None) => Box::new(connect(self.named.clone())?),
+        };
+        let reply = cmd.query(&mut *connection)?;
+        let mut idle = self.idle.lock();
+        if idle.len() < MAX_IDLE {
+            idle.push(connection);
         }
-        Ok(answer)
-    }
-
-    fn connect(&self) -> RedisResult<Connection> {
-        let moved_to = self.pool().moved_to.clone();
-        let address = moved_to.unwrap_or_else(|| self.named.addr().clone());
-        let client = Client::open(self.named.clone().set_addr(address))?;
-        let connection = client.get_connection_with_timeout(TIMEOUT)?;
-        connection.set_read_timeout(Some(TIMEOUT))?;
-        connection.set_write_timeout(Some(TIMEOUT))?;
-        Ok(connection)
-    }
-
-    /// Where a `MOVED` points. An `ASK` lasts only while the slot migrates, and passes as an outage.
-    fn moved_to(&self, error: &RedisError) -> Option<ConnectionAddr> {
-        let (node, _) = error
-            .redirect_node()
-            .filter(|_| error.code() == Some("MOVED"))?;
-        let (new_host, new_port) = node.rsplit_once(':')?;
-        let mut address = self.named.addr().clone();
-        if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
-            &mut address
-        {
-            // A node that does not know its own name leaves the host out.
-            if !new_host.is_empty() {
-                new_host.clone_into(host);
-            }
-            *port = new_port.parse().ok()?;
-        }
-        Some(address)
+        Ok(reply)
     }
 
     fn explain(&self, error: &RedisError) -> Error {
         let store = &self.description;
         let text = error.to_string();
         let denied = |hint| {
-            Error::new(
-                ErrorKind::Denied,
-                format!("the store {store} {hint} ({text})"),
-            )
+            let message = format!("the store {store} {hint} ({text})");
+            Error::new(ErrorKind::Denied, message)
         };
         let failed_login = error.kind() == redis::ErrorKind::AuthenticationFailed;
         match error.code() {
@@ -173,11 +147,11 @@ impl Server {
                     Error::new(ErrorKind::Foreign, message)
                 }
             },
-            // A full server says so in answer to whatever comes first, be that the password.
+            // This is the reply to the first command, so it can look like a refused password.
             _ if text.contains("max number of clients") => {
                 Error::unavailable(format!("the store {store} has too many clients"))
             }
-            // The server's own words may quote the command, and so the password.
+            // The server's message may quote the command, and so the password.
             _ if failed_login => {
                 let message = format!("the store {store} refused the user name or the password");
                 Error::new(ErrorKind::Denied, message)
@@ -195,9 +169,5 @@ impl Server {
             }
             _ => Error::unavailable(format!("cannot use the store {store}: {text}")),
         }
-    }
-
-    fn pool(&self) -> MutexGuard<'_, Pool> {
-        self.pool.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

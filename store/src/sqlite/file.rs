@@ -1,62 +1,55 @@
-//! The file's life: creating, opening, closing and rebuilding it.
+//! Creates, opens, closes, clears and rebuilds the file.
 
 use std::fs;
 use std::io;
 #[cfg(unix)]
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use rusqlite::config::DbConfig::{
-    SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, SQLITE_DBCONFIG_RESET_DATABASE,
-};
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use parking_lot::Mutex;
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, ErrorCode, OpenFlags, ffi};
 
 use super::format::{self, Contents};
 use super::{Fault, busy, records};
 
-/// Folding the log into the file costs several syncs, and leaving it costs the next process a read
-/// of it. A log up to this size is left.
-const SHORT_LOG: u64 = 512 << 10;
+/// A checkpoint on closing costs several syncs, and skipping it makes the next process read the
+/// write-ahead log. Up to this size, the read is cheaper.
+const MAX_UNCHECKPOINTED: u64 = 512 << 10;
 
+const NO_CHECKPOINT_ON_CLOSE: DbConfig = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 const SMALLEST_DATABASE: u64 = 512;
 
 /// An open store.
 pub(super) struct File {
-    db: Connection,
+    pub(super) db: Connection,
     path: PathBuf,
-    identity: Option<u64>,
+    inode: Option<u64>,
 }
 
 impl File {
     pub(super) fn open(path: &Path) -> Result<Self, Fault> {
         create_if_missing(path)?;
-        let identity = identity(path);
+        let inode = inode(path);
         let db = connect(path)?;
-        if busy::patiently(&db, || format::identify(&db))? == Contents::Blank {
+        if busy::retry(&db, || format::identify(&db))? == Contents::Blank {
             #[cfg(unix)]
             fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
             format::create(&db)?;
         }
-        // WAL comes after creation, so that the marks of a store are in the file, not in its log.
+        // WAL comes after creation, so that the application id is in the file, not in its log.
         let settings = "PRAGMA journal_mode = WAL;
                         PRAGMA synchronous = NORMAL;
                         PRAGMA journal_size_limit = 8388608";
-        busy::patiently(&db, || Ok(db.execute_batch(settings)?))?;
-        Ok(Self {
-            db,
-            path: path.to_owned(),
-            identity,
-        })
+        busy::retry(&db, || Ok(db.execute_batch(settings)?))?;
+        let path = path.to_owned();
+        Ok(Self { db, path, inode })
     }
 
-    pub(super) fn connection(&self) -> &Connection {
-        &self.db
-    }
-
-    /// False once the file has been deleted or replaced, after which nobody would share it.
-    pub(super) fn is_in_place(&self) -> bool {
-        identity(&self.path) == self.identity
+    /// False once the file has been deleted or replaced, after which other processes open another.
+    pub(super) fn is_still_at_path(&self) -> bool {
+        inode(&self.path) == self.inode
     }
 }
 
@@ -64,42 +57,60 @@ impl Drop for File {
     fn drop(&mut self) {
         let mut log = self.path.clone().into_os_string();
         log.push("-wal");
-        if fs::metadata(log).is_ok_and(|log| log.len() > SHORT_LOG) {
-            let _ = self
-                .db
-                .set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        if fs::metadata(log).is_ok_and(|log| log.len() > MAX_UNCHECKPOINTED) {
+            let _ = self.db.set_db_config(NO_CHECKPOINT_ON_CLOSE, false);
         }
     }
+}
+
+/// Empties the cache by overwriting the database, in one transaction, with a copy of its records.
+/// Deleting the entries instead would visit every page, and take seconds.
+pub(super) fn clear_cache(db: &Connection, path: &Path) -> Result<(), Fault> {
+    let (copy, mut target) = (Connection::open_in_memory()?, connect(path)?);
+    format::create(&copy)?;
+    let backup = Backup::new(&copy, &mut target)?;
+    let copy_pages = |count| match backup.step(count)? {
+        StepResult::More | StepResult::Done => Ok(()),
+        _ => Err(rusqlite::Error::SqliteFailure(ffi::Error::new(ffi::SQLITE_BUSY), None).into()),
+    };
+    // The first step takes the write lock, so no record changes between being read and written back.
+    busy::retry(db, || copy_pages(0))?;
+    format::refuse_newer(db)?;
+    let rows: Result<Vec<_>, _> = records::all(db)?.into_iter().collect();
+    records::insert_missing(&copy, &rows?)?;
+    copy_pages(-1)?;
+    Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)
 }
 
 /// Empties a corrupt store, keeping the records that can be read. This goes through SQLite's locks,
 /// so unlike deleting the file it is safe while other processes have it open.
 pub(super) fn rebuild(path: &Path) -> Result<(), Fault> {
     let db = connect(path)?;
-    let verdict = db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
-    match verdict.map_err(Fault::from) {
+    let check = db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
+    match check.map_err(Fault::from) {
         // Another process has rebuilt it already.
-        Ok(verdict) if verdict == "ok" => return Ok(()),
+        Ok(check) if check == "ok" => return Ok(()),
         Err(fault) if !fault.is(ErrorCode::DatabaseCorrupt) => return Err(fault),
         _ => {}
     }
-    let salvage = records::salvage(&db).unwrap_or_default();
-    db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, true)?;
-    busy::patiently(&db, || Ok(db.execute_batch("VACUUM")?))?;
-    db.set_db_config(SQLITE_DBCONFIG_RESET_DATABASE, false)?;
-    records::restore(File::open(path)?.connection(), &salvage)
+    let rows = records::all(&db).unwrap_or_default();
+    let readable: Vec<_> = rows.into_iter().map_while(Result::ok).collect();
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, true)?;
+    busy::retry(&db, || Ok(db.execute_batch("VACUUM")?))?;
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_RESET_DATABASE, false)?;
+    records::insert_missing(&File::open(path)?.db, &readable)
 }
 
 fn connect(path: &Path) -> Result<Connection, Fault> {
     refuse_foreign(path)?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags)?;
-    db.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-    db.busy_handler(Some(busy::pause))?;
+    db.set_db_config(NO_CHECKPOINT_ON_CLOSE, true)?;
+    db.busy_handler(Some(busy::sleep))?;
     Ok(db)
 }
 
-/// Looks at the file as `immutable`. An ordinary connection may replay someone else's journal into
+/// Checks the file, opened as `immutable`. An ordinary connection may replay someone else's journal into
 /// it, and a plain read would, on closing, drop the POSIX locks that this process holds on it.
 fn refuse_foreign(path: &Path) -> Result<(), Fault> {
     let metadata = fs::metadata(path)?;
@@ -124,7 +135,7 @@ fn refuse_foreign(path: &Path) -> Result<(), Fault> {
 fn create_if_missing(path: &Path) -> io::Result<()> {
     // Closing the new file would drop any lock that another thread had taken on it meanwhile.
     static CREATING: Mutex<()> = Mutex::new(());
-    let _alone = CREATING.lock();
+    let _guard = CREATING.lock();
     if path.try_exists()? {
         return Ok(());
     }
@@ -141,12 +152,12 @@ fn create_if_missing(path: &Path) -> io::Result<()> {
 }
 
 #[cfg(unix)]
-fn identity(path: &Path) -> Option<u64> {
+fn inode(path: &Path) -> Option<u64> {
     fs::metadata(path).ok().map(|metadata| metadata.ino())
 }
 
 /// Elsewhere a file cannot be deleted while SQLite has it open.
 #[cfg(not(unix))]
-fn identity(_: &Path) -> Option<u64> {
+fn inode(_: &Path) -> Option<u64> {
     None
 }

@@ -7,9 +7,6 @@ use super::{Fault, busy};
 pub(super) const VERSION: i64 = 1;
 const APPLICATION_ID: i64 = u32::from_be_bytes(*b"ghpc") as i64;
 
-/// Lets a cleared cache give its space back. It takes effect only before the first table exists.
-pub(super) const SHRINKABLE: &str = "PRAGMA auto_vacuum = INCREMENTAL";
-
 #[derive(PartialEq)]
 pub(super) enum Contents {
     Blank,
@@ -41,12 +38,14 @@ fn contents(db: &Connection) -> Result<Contents, Fault> {
     }
 }
 
-/// Makes a store of a blank file, unless another process does so first.
+/// Creates the tables in a blank file, unless another process does so first.
 pub(super) fn create(db: &Connection) -> Result<(), Fault> {
-    busy::patiently(db, || Ok(db.execute_batch(SHRINKABLE)?))?;
+    // Earlier releases need this to shrink the file. It takes effect only before a table exists.
+    let auto_vacuum = "PRAGMA auto_vacuum = INCREMENTAL";
+    busy::retry(db, || Ok(db.execute_batch(auto_vacuum)?))?;
     busy::write(db, || {
         if contents(db)? == Contents::Blank {
-            remove_stale_index(db)?;
+            remove_stale_shm(db)?;
             db.execute_batch(include_str!("schema.sql"))?;
             db.pragma_update(None, "application_id", APPLICATION_ID)?;
             db.pragma_update(None, "user_version", VERSION)?;
@@ -55,12 +54,12 @@ pub(super) fn create(db: &Connection) -> Result<(), Fault> {
     })
 }
 
-/// A deleted store leaves the index of its log behind. While any process still has that open, SQLite
-/// takes it for the new file's, and every read fails.
-fn remove_stale_index(db: &Connection) -> Result<(), Fault> {
+/// A deleted store leaves its `-shm` file behind. While any process still has that open, SQLite
+/// uses it for the new database too, and every read fails.
+fn remove_stale_shm(db: &Connection) -> Result<(), Fault> {
     let mode: String = db.pragma_query_value(None, "journal_mode", |row| row.get(0))?;
-    // A file that was emptied by a rebuild is in WAL mode, and the index is its own.
-    if let Some(path) = db.path().filter(|_| mode != "wal") {
+    // A file that was emptied by a rebuild is in WAL mode, and its `-shm` file is in use.
+    if let Some(path) = db.path().filter(|_| mode == "delete") {
         let _ = std::fs::remove_file(format!("{path}-shm"));
     }
     Ok(())

@@ -16,45 +16,40 @@ use rusqlite::{Connection, ErrorCode};
 
 use self::file::File;
 use crate::bounds::LIFETIME;
-use crate::turns::Turns;
+use crate::lock::FailFastLock;
 use crate::{Backend, CacheUsage, Change, Error, ErrorKind};
 
 pub(crate) struct Sqlite {
     path: PathBuf,
-    file: Turns<Option<File>>,
+    file: FailFastLock<Option<File>>,
     cache_limit: Arc<AtomicU64>,
 }
 
 impl Sqlite {
     pub(crate) fn open(path: &Path, cache_limit: Arc<AtomicU64>) -> Result<Self, Error> {
-        // An absolute path outlives a change of directory, and SQLite reads nothing special into it.
+        // An absolute path survives a change of directory, and is never taken for `:memory:` or a URI.
         let path = std::path::absolute(path).map_err(|error| {
-            Error::new(
-                ErrorKind::Malformed,
-                format!("bad path for a store: {error}"),
-            )
+            let message = format!("bad path for a store: {error}");
+            Error::new(ErrorKind::Malformed, message)
         })?;
         let store = Self {
             path,
-            file: Turns::default(),
+            file: FailFastLock::default(),
             cache_limit,
         };
-        store.run(|_| Ok(())).or_else(Error::unless_outage)?;
+        store.run(|_| Ok(())).or_else(Error::ignore_outage)?;
         Ok(store)
     }
 
-    /// Runs `operation`, connecting first if need be. A failure leaves the next one a fresh start.
+    /// Runs `operation`, connecting first if need be. After a failure, the next one reconnects.
     fn run<T>(&self, operation: impl FnOnce(&Connection) -> Result<T, Fault>) -> Result<T, Error> {
-        self.file.take(|slot| {
-            let file = slot.take().filter(File::is_in_place);
-            file.map_or_else(|| File::open(&self.path), Ok)
-                .and_then(|file| {
-                    let outcome = operation(file.connection())?;
-                    *slot = Some(file);
-                    Ok(outcome)
-                })
-                .map_err(|fault| self.recover(fault))
-        })
+        let attempt = |slot: &mut Option<File>| {
+            let file = slot.take().filter(File::is_still_at_path);
+            let file = file.map_or_else(|| File::open(&self.path), Ok)?;
+            operation(&file.db).inspect(|_| *slot = Some(file))
+        };
+        self.file
+            .run(|slot| attempt(slot).map_err(|fault| self.recover(fault)))
     }
 
     fn recover(&self, fault: Fault) -> Error {
@@ -67,9 +62,8 @@ impl Sqlite {
             }
             Fault::Newer(found) => Error::newer(path, found, format::VERSION),
             _ if fault.is(ErrorCode::DatabaseCorrupt) && file::rebuild(&self.path).is_ok() => {
-                Error::unavailable(format!(
-                    "the store {path} was corrupt, and has been rebuilt"
-                ))
+                let message = format!("the store {path} was corrupt, and has been rebuilt");
+                Error::unavailable(message)
             }
             _ => Error::unavailable(format!("cannot use the store {path}: {fault}")),
         }
@@ -98,7 +92,7 @@ impl Backend for Sqlite {
     }
 
     fn clear_cache(&self) -> Result<(), Error> {
-        self.run(cache::clear)
+        self.run(|db| file::clear_cache(db, &self.path))
     }
 
     fn cache_usage(&self) -> Result<CacheUsage, Error> {
@@ -130,16 +124,16 @@ fn now() -> Duration {
 }
 
 /// The time as the `used` columns hold it.
-fn stamp() -> i64 {
+fn now_seconds() -> i64 {
     now().as_secs().cast_signed()
 }
 
-/// What was last used before this has lapsed.
-fn lapse_stamp() -> i64 {
-    stamp() - LIFETIME.as_secs().cast_signed()
+/// What was last used before this has expired.
+fn expiry_cutoff() -> i64 {
+    now_seconds() - LIFETIME.as_secs().cast_signed()
 }
 
-/// Whether a use is worth a write: against a lifetime of 30 days, one an hour is exact enough.
-fn is_due_a_stamp(used: i64) -> bool {
-    stamp().saturating_sub(used) > 60 * 60
+/// Whether `used` should be rewritten. With a lifetime of 30 days, once an hour is exact enough.
+fn needs_touch(used: i64) -> bool {
+    now_seconds().saturating_sub(used) > 60 * 60
 }

@@ -2,16 +2,16 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::{Fault, busy, is_due_a_stamp, lapse_stamp, now, stamp};
+use super::{Fault, busy, expiry_cutoff, needs_touch, now, now_seconds};
 use crate::Change;
 
 /// A key, when it was last used, and its value.
 type Row = (String, i64, Vec<u8>);
 
 pub(super) fn read(db: &Connection, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-    let (used, value) = busy::patiently(db, || find(db, key))?.unzip();
-    if used.is_some_and(is_due_a_stamp) {
-        // The value is good even if the disk is too full to note its use.
+    let (used, value) = busy::retry(db, || find(db, key))?.unzip();
+    if used.is_some_and(needs_touch) {
+        // The value is good even if the disk is too full to record its use.
         let _ = update(db, key, &mut |_, _| None);
     }
     Ok(value)
@@ -21,15 +21,16 @@ pub(super) fn update(db: &Connection, key: &str, change: &mut Change<'_>) -> Res
     busy::write(db, || {
         let (used, old) = find(db, key)?.unzip();
         let new = change(old.as_deref(), now());
-        let Some(value) = new.or(old.filter(|_| used.is_some_and(is_due_a_stamp))) else {
+        let Some(value) = new.or(old.filter(|_| used.is_some_and(needs_touch))) else {
             return Ok(());
         };
         if used.is_none() {
-            db.execute("DELETE FROM records WHERE used < ?", [lapse_stamp()])?;
+            db.execute("DELETE FROM records WHERE used < ?", [expiry_cutoff()])?;
         }
         let upsert = "INSERT INTO records VALUES (?1, ?2, ?3)
                       ON CONFLICT DO UPDATE SET used = ?2, value = ?3";
-        db.prepare_cached(upsert)?.execute((key, stamp(), value))?;
+        db.prepare_cached(upsert)?
+            .execute((key, now_seconds(), value))?;
         Ok(())
     })
 }
@@ -37,25 +38,21 @@ pub(super) fn update(db: &Connection, key: &str, change: &mut Change<'_>) -> Res
 fn find(db: &Connection, key: &str) -> Result<Option<(i64, Vec<u8>)>, Fault> {
     let mut select =
         db.prepare_cached("SELECT used, value FROM records WHERE key = ? AND used >= ?")?;
-    Ok(select
-        .query_row((key, lapse_stamp()), |row| row.try_into())
-        .optional()?)
+    let row = select.query_row((key, expiry_cutoff()), |row| row.try_into());
+    Ok(row.optional()?)
 }
 
-/// The records of a corrupt file, as far as they can be read.
-pub(super) fn salvage(db: &Connection) -> Result<Vec<Row>, Fault> {
+/// Every record, each with its own result, since those of a corrupt file may be readable in part.
+pub(super) fn all(db: &Connection) -> Result<Vec<rusqlite::Result<Row>>, Fault> {
     let mut select = db.prepare("SELECT key, used, value FROM records")?;
-    let rows = select.query_map([], |row| row.try_into())?;
-    Ok(rows.map_while(Result::ok).collect())
+    Ok(select.query_map([], |row| row.try_into())?.collect())
 }
 
-pub(super) fn restore(db: &Connection, rows: &[Row]) -> Result<(), Fault> {
+pub(super) fn insert_missing(db: &Connection, rows: &[Row]) -> Result<(), Fault> {
     busy::write(db, || {
+        let mut insert = db.prepare("INSERT OR IGNORE INTO records VALUES (?, ?, ?)")?;
         for (key, used, value) in rows {
-            db.execute(
-                "INSERT OR IGNORE INTO records VALUES (?, ?, ?)",
-                (key, used, value),
-            )?;
+            insert.execute((key, used, value))?;
         }
         Ok(())
     })

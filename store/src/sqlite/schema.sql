@@ -11,10 +11,10 @@ CREATE TABLE entries (
 );
 CREATE INDEX entries_by_position ON entries (position);
 
--- Apart from `entries`, so that noting a use does not rewrite the value.
+-- Apart from `entries`, so that recording a use does not rewrite the value.
 CREATE TABLE bodies (id INTEGER PRIMARY KEY, value BLOB NOT NULL);
 
--- `saved` counts every byte ever saved, and never falls.
+-- `saved` counts every byte saved since the cache was last cleared.
 CREATE TABLE totals (entries INTEGER NOT NULL, bytes INTEGER NOT NULL, saved INTEGER NOT NULL);
 INSERT INTO totals VALUES (0, 0, 0);
 

@@ -15,12 +15,12 @@ macro_rules! conformance {
             records_change_and_are_shared
             any_bytes_and_keys_come_back
             the_clock_is_unix_time
-            a_crowd_loses_no_update
+            concurrent_updates_are_all_kept
             a_panicking_change_leaves_the_store_usable
             the_least_recently_used_entry_goes_first
             an_oversized_entry_only_removes_its_predecessor
             a_lower_limit_holds_from_the_next_save
-            clearing_spares_records
+            clearing_keeps_records
         );
     };
     (@each $attributes:tt $with:ident: $($check:ident)*) => {
@@ -48,7 +48,7 @@ pub fn usage(store: &Store) -> (u64, u64) {
     (usage.entries(), usage.bytes())
 }
 
-fn append(store: &Store, key: &str, byte: u8) {
+pub fn append(store: &Store, key: &str, byte: u8) {
     let mut change = |old: Option<&[u8]>, _| Some([old.unwrap_or_default(), &[byte]].concat());
     store.update(key, &mut change).unwrap();
 }
@@ -99,7 +99,7 @@ pub fn the_clock_is_unix_time(open: Open) {
     assert!([before, during, after, UNIX_EPOCH.elapsed().unwrap()].is_sorted());
 }
 
-pub fn a_crowd_loses_no_update(open: Open) {
+pub fn concurrent_updates_are_all_kept(open: Open) {
     let start = Barrier::new(64);
     thread::scope(|scope| {
         for worker in 0..64 {
@@ -165,7 +165,7 @@ pub fn a_lower_limit_holds_from_the_next_save(open: Open) {
     assert_eq!(usage(&store), (2, 20));
 }
 
-pub fn clearing_spares_records(open: Open) {
+pub fn clearing_keeps_records(open: Open) {
     let store = open();
     put(&store, "k", b"ledger");
     store.save("k", b"answer").unwrap();

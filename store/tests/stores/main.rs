@@ -9,6 +9,8 @@ mod memory;
 #[cfg(all(feature = "redis", unix))]
 mod redis;
 #[cfg(all(feature = "redis", unix))]
+mod redis_cluster;
+#[cfg(all(feature = "redis", unix))]
 mod redis_server;
 mod spec;
 #[cfg(feature = "sqlite")]

@@ -14,7 +14,7 @@ fn with_memory(check: fn(Open)) {
 conformance!(with_memory);
 
 #[test]
-fn what_is_unused_for_thirty_days_lapses() {
+fn what_is_unused_for_thirty_days_expires() {
     let day = Arc::new(AtomicU64::new(0));
     let today = day.clone();
     let store = Store::memory_with_clock(move || Duration::from_hours(24 * today.load(Relaxed)));

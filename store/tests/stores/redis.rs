@@ -1,3 +1,5 @@
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -67,7 +69,7 @@ fn every_key_is_prefixed_and_expires() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn lapsed_and_half_evicted_entries_are_misses() {
+fn expired_and_half_evicted_entries_are_misses() {
     let server = Server::start("");
     let store = Store::open(&server.url()).unwrap();
     for damage in [
@@ -85,7 +87,7 @@ fn lapsed_and_half_evicted_entries_are_misses() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn on_a_full_server_the_cache_makes_way_for_the_records() {
+fn on_a_full_server_the_cache_is_dropped_for_the_records() {
     let server = Server::start("--maxmemory 4mb --maxmemory-policy noeviction");
     let store = Store::open(&server.url()).unwrap();
     for number in 0..100_u8 {
@@ -179,7 +181,7 @@ fn a_slow_client_is_not_starved_by_a_fast_one() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn the_threads_of_one_process_never_lose_a_round() {
+fn the_threads_of_one_process_never_conflict() {
     let server = Server::start("");
     let store = Store::open(&server.url()).unwrap();
     let rounds = AtomicU32::new(0);
@@ -194,25 +196,34 @@ fn the_threads_of_one_process_never_lose_a_round() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn any_node_of_a_cluster_will_do() {
-    let buses = [free_port(), free_port()];
-    let [owner, other] =
-        buses.map(|bus| Server::start(&format!("--cluster-enabled yes --cluster-port {bus}")));
-    owner.ask::<()>("CLUSTER ADDSLOTSRANGE 0 16383");
-    other.ask::<()>(&format!(
-        "CLUSTER MEET 127.0.0.1 {} {}",
-        owner.port, buses[0]
-    ));
-    for node in [&owner, &other] {
-        wait_until("the cluster forms", || {
-            node.ask::<String>("CLUSTER INFO")
-                .contains("cluster_state:ok")
-        });
-    }
-    let open = || Store::open(&other.url()).unwrap();
-    conformance::records_change_and_are_shared(&open);
-    conformance::the_least_recently_used_entry_goes_first(&open);
-    assert_eq!(other.ask::<u32>("DBSIZE"), 0);
+fn a_plain_server_gets_one_command_for_opening_and_one_for_each_step() {
+    let server = Server::start("");
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("redis://{}", proxy.local_addr().unwrap());
+    let recorder = thread::spawn(move || {
+        let (mut client, _) = proxy.accept().unwrap();
+        let mut upstream = TcpStream::connect(("127.0.0.1", server.port)).unwrap();
+        let (mut replies, mut back) = (upstream.try_clone().unwrap(), client.try_clone().unwrap());
+        thread::spawn(move || io::copy(&mut replies, &mut back));
+        let (mut sent, mut buffer) = (Vec::new(), [0; 8192]);
+        while let count @ 1.. = client.read(&mut buffer).unwrap() {
+            upstream.write_all(&buffer[..count]).unwrap();
+            sent.extend(&buffer[..count]);
+        }
+        drop(server);
+        sent
+    });
+    let store = Store::open(&url).unwrap();
+    put(&store, "k", b"x");
+    store.load("k").unwrap();
+    drop(store);
+
+    let sent: Vec<u8> = recorder.join().unwrap();
+    let (mut parser, mut sent) = (redis::Parser::new(), sent.as_slice());
+    let names: Vec<String> = std::iter::from_fn(|| parser.parse_value(&mut sent).ok())
+        .map(|command| redis::from_redis_value_ref(&command.as_sequence().unwrap()[0]).unwrap())
+        .collect();
+    assert_eq!(names, ["EVAL"; 4]);
 }
 
 #[test]
@@ -220,7 +231,7 @@ fn any_node_of_a_cluster_will_do() {
 fn tls_trusts_the_systems_certificates_only() {
     // Which certificates the system trusts is set by the environment, so this test runs itself again.
     if let Ok(url) = env::var("TRUSTED_REDIS_URL") {
-        return conformance::clearing_spares_records(&|| Store::open(&url).unwrap());
+        return conformance::clearing_keeps_records(&|| Store::open(&url).unwrap());
     }
     let directory = tempfile::tempdir().unwrap();
     let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out cert -subj /CN=test \
@@ -252,7 +263,7 @@ fn tls_trusts_the_systems_certificates_only() {
 #[test]
 #[ignore = "sits out a timeout"]
 fn a_server_that_hung_at_the_opening_is_not_waited_for_again_at_once() {
-    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let store = Store::open(&format!("redis://{}", silent.local_addr().unwrap())).unwrap();
     assert_eq!(store.read("k").unwrap_err().kind(), ErrorKind::Unavailable);
     silent.set_nonblocking(true).unwrap();

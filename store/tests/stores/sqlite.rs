@@ -1,11 +1,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use ghpace_store::{Backend, ErrorKind, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
-use crate::conformance::{Open, put, record, usage};
+use crate::conformance::{Open, append, put, record, usage};
 
 fn scratch() -> (TempDir, PathBuf) {
     let directory = tempfile::tempdir().unwrap();
@@ -232,4 +234,41 @@ fn clearing_gives_the_space_back() {
         .map(|(_, bytes)| bytes.len())
         .sum();
     assert!(size < 200_000, "{size}");
+}
+
+#[test]
+fn clearing_loses_no_update_of_another_connection_and_keeps_the_format() {
+    let (_directory, path) = scratch();
+    let [clearer, writer] = [(); 2].map(|()| Store::sqlite(&path).unwrap());
+    let format = || {
+        let db = Connection::open(&path).unwrap();
+        let schema =
+            "SELECT group_concat(sql) || (SELECT * FROM pragma_journal_mode) FROM sqlite_schema";
+        let schema: String = db.query_row(schema, [], |row| row.get(0)).unwrap();
+        let pragmas = ["application_id", "user_version", "auto_vacuum"];
+        (
+            schema,
+            pragmas.map(|name| number(&db, &format!("PRAGMA {name}"))),
+        )
+    };
+    let before = format();
+    thread::scope(|scope| {
+        let writing = scope.spawn(|| {
+            for byte in 0..=255 {
+                append(&writer, "ledger", byte);
+                writer.save(&byte.to_string(), &[byte; 9000]).unwrap();
+                thread::sleep(Duration::from_millis(1));
+            }
+        });
+        while !writing.is_finished() {
+            clearer.clear_cache().unwrap();
+            thread::sleep(Duration::from_millis(5));
+        }
+    });
+    clearer.clear_cache().unwrap();
+    assert_eq!(record(&writer, "ledger").unwrap(), Vec::from_iter(0..=255));
+    assert_eq!(usage(&writer), (0, 0));
+    assert_eq!(format(), before);
+    let damage = "SELECT count(*) FROM pragma_integrity_check WHERE integrity_check != 'ok'";
+    assert_eq!(number(&sql(&path, ""), damage), 0);
 }
