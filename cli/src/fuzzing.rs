@@ -5,33 +5,33 @@
 use std::sync::LazyLock;
 
 pub use crate::api::fuzzing as api;
-pub use crate::batch::fuzzing as batch;
 use crate::exec::gh_config;
-use crate::member::login::Login;
-use crate::options::{ConfigFile, duration, size};
+use crate::member::files::Login;
+pub use crate::plan::fuzzing as plan;
 pub use crate::relay::fuzzing as relay;
+use crate::settings::{ConfigFile, duration, size};
 pub use crate::team::fuzzing as team;
 
 /// The seeds put this where a password or a token would be.
 pub(crate) const SECRET: &str = "hunter2";
 
 /// `text` as Windows would save it, unless it has been already.
-pub(crate) fn from_windows(text: &str) -> Option<String> {
+pub(crate) fn with_crlf_and_bom(text: &str) -> Option<String> {
     let is_plain = !text.contains(['\r', '\u{feff}']);
     is_plain.then(|| format!("\u{feff}{}", text.replace('\n', "\r\n")))
 }
 
 /// A configuration file means the same with CRLF and a byte order mark.
 pub fn config(text: &str) {
-    static GRAMMAR: LazyLock<clap::Command> = LazyLock::new(crate::grammar::plain);
+    static COMMAND: LazyLock<clap::Command> = LazyLock::new(crate::commands::parse::full_command);
     let read = |text| {
         let file = ConfigFile::parse("config.toml".into(), text).ok()?;
-        let settings = file.settings(&GRAMMAR).ok()?.into_iter();
+        let settings = file.settings(&COMMAND).ok()?.into_iter();
         Some(Vec::from_iter(
             settings.map(|it| (it.place, it.id, it.value.replace('\r', ""))),
         ))
     };
-    let windows = from_windows(text);
+    let windows = with_crlf_and_bom(text);
     let settings = read(text);
     if let Some(windows) = &windows {
         assert_eq!(read(windows), settings);
@@ -54,7 +54,7 @@ pub fn login(text: &str) {
             .ok()
     };
     let login = read(text);
-    if let Some(windows) = from_windows(text) {
+    if let Some(windows) = with_crlf_and_bom(text) {
         assert_eq!(read(&windows), login);
     }
 }

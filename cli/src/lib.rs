@@ -1,66 +1,62 @@
 //! The `ghpace` program. This library exists for its own tests, and promises no Rust API.
 
 mod api;
-mod batch;
-mod cache;
-mod command;
-mod complaint;
-mod console;
+mod commands;
 mod exec;
-mod exit;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-mod grammar;
-mod interrupt;
-mod manual;
 mod member;
-mod options;
+mod plan;
 mod relay;
 #[doc(hidden)]
 pub mod sandbox;
 mod session;
+mod settings;
 mod status;
 mod team;
-mod terminal;
+mod team_protocol;
+mod ui;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::command::{Cli, Command};
-use crate::console::{Console, defuse};
-use crate::exit::{Exit, usage};
-use crate::interrupt::Interrupt;
-use crate::options::Options;
-use crate::session::Session;
+use crate::commands::{Cli, Command, parse};
+use crate::ui::{Exit, exit};
 
 /// Long enough for cancelled calls to give their leases back to the store.
-const SHUTDOWN: Duration = Duration::from_secs(1);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// How long a thread that has run a store's operation waits for another. tokio wakes such threads in
 /// turn, so under steady load its own ten seconds never pass, and each burst adds to them for good.
-const IDLE_THREAD: Duration = Duration::from_millis(10);
+const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(10);
 
 /// Runs the program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    let Cli { options, command } = match grammar::read() {
+    let Cli { options, command } = match parse::read() {
         Ok(cli) => cli,
-        Err(exit) => return exit.into(),
+        Err(exit) => return exit.code().into(),
     };
     let mut runtime = match command {
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    let runtime = runtime.enable_all().thread_keep_alive(IDLE_THREAD).build();
+    let runtime = runtime
+        .enable_all()
+        .thread_keep_alive(THREAD_KEEP_ALIVE)
+        .build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(command.run(&options));
-        runtime.shutdown_timeout(SHUTDOWN);
+        runtime.shutdown_timeout(SHUTDOWN_TIMEOUT);
         result
     });
     let console = options.console();
     console.clear();
-    result
-        .unwrap_or_else(|error| exit::report(&error, console))
-        .into()
+    let exit = result.unwrap_or_else(|error| exit::report(&error, console));
+    // A shell stops a loop on Ctrl-C only if the signal killed the program, so die as the child did.
+    if let Exit::Child(_, Some(signal)) = exit {
+        exec::die_of(signal);
+    }
+    exit.code().into()
 }

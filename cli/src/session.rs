@@ -4,7 +4,8 @@ use ghpace_tokio::{ApiUrl, Builder, Client, Store, Token, find_token};
 use serde_json::Value;
 
 use crate::sandbox::{self, Sandbox};
-use crate::{Console, Options, usage};
+use crate::settings::Options;
+use crate::ui::{Console, usage};
 
 pub struct Session {
     pub client: Client,
@@ -25,13 +26,13 @@ impl Session {
             }
                         Ok(token.into_iter().fold(builder, Builder::credentials))
         })
-        .map(|session| session.asking_team_first(options))
+        .map(|session| session.with_team_relay(options))
     }
 
     /// For the user's own work alone: a relay that serves others must not lend them the login.
-    pub fn asking_team_first(self, options: &Options) -> Self {
+    pub fn with_team_relay(self, options: &Options) -> Self {
         Self {
-            client: crate::member::ask_relay_first(self.client, options),
+            client: crate::member::with_team_relay(self.client, options),
             ..self
         }
     }
@@ -43,7 +44,7 @@ impl Session {
     ) -> anyhow::Result<Self> {
         let sandbox = options
             .sandbox
-            .then(|| Sandbox::start(options.stand_in.clone()))
+            .then(|| Sandbox::start(options.sandbox_options.clone()))
             .transpose()?;
         let api = match &sandbox {
             Some(sandbox) => sandbox.url().parse()?,

@@ -1,6 +1,5 @@
-//! `ghpace status`.
+//! The budgets, pauses and cache as text or JSON, for `ghpace status` and the relay's own route.
 
-use std::io::{self, Write as _};
 use std::time::{Duration, SystemTime};
 
 use ghpace_store::CacheUsage;
@@ -9,44 +8,10 @@ use humantime::{format_duration, format_rfc3339_seconds};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
 
-use crate::{Exit, Options, Session, defuse};
+use crate::session::Session;
+use crate::settings::Options;
 
 const BAR_WIDTH: u64 = 24;
-
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  ghpace status
-  ghpace status --json --store redis://localhost
-
-It reads only the store, and sends no request. `ghpace api rate_limit` brings the budgets up to date, for free.")]
-pub struct Args {
-    /// Print one JSON object
-    #[arg(long)]
-    json: bool,
-}
-
-pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
-    let session = Session::open_with(options, |builder, _| Ok(builder))?;
-    if options.sandbox {
-        let message = "--sandbox starts afresh for each command, so this shows nothing of earlier ones: \
-                       to keep state, run `ghpace sandbox` and give its URL as --api-url";
-        session.console.warn("fresh_sandbox", message, Value::Null);
-    }
-    let mut overview = Overview::take(&session.client, &session.store).await;
-    overview.identity.clone_from(&options.identity);
-    if !overview.status.budgets.is_empty() {
-        let token = Session::token(options, session.client.api())?;
-        overview.own = Some(token.as_ref().map_or(Account::ANONYMOUS, Token::account));
-    }
-    let text = if args.json {
-        format!("{}\n", overview.json())
-    } else {
-        defuse(&overview.text()).into_owned()
-    };
-    io::stdout().write_all(text.as_bytes())?;
-    Ok(Exit::Done)
-}
 
 /// The ledger and the cache at one moment.
 pub struct Overview {
@@ -62,6 +27,23 @@ pub struct Overview {
 }
 
 impl Overview {
+    /// Of the store that the options name, with the user's own budgets marked.
+    pub async fn for_user(options: &Options) -> anyhow::Result<Self> {
+        let session = Session::open_with(options, |builder, _| Ok(builder))?;
+        if options.sandbox {
+            let message = "--sandbox starts afresh for each command, so this shows nothing of earlier ones: \
+                       to keep state, run `ghpace sandbox` and give its URL as --api-url";
+            session.console.warn("fresh_sandbox", message, Value::Null);
+        }
+        let mut overview = Self::take(&session.client, &session.store).await;
+        overview.identity.clone_from(&options.identity);
+        if !overview.status.budgets.is_empty() {
+            let token = Session::token(options, session.client.api())?;
+            overview.own = Some(token.as_ref().map_or(Account::ANONYMOUS, Token::account));
+        }
+        Ok(overview)
+    }
+
     pub async fn take(client: &Client, store: &Store) -> Self {
         let measured = store.clone();
         let cache = tokio::task::spawn_blocking(move || measured.cache_usage().ok());
@@ -83,7 +65,7 @@ impl Overview {
     pub fn json(&self) -> Value {
         let Self { status, limits, .. } = self;
         let at =
-            |wait: Duration| format_rfc3339_seconds(SystemTime::now() + whole(wait)).to_string();
+            |wait: Duration| format_rfc3339_seconds(SystemTime::now() + round_up(wait)).to_string();
         let budget = |budget: &BudgetStatus| {
             json!({
                 "credential": budget.account.to_string(),
@@ -92,7 +74,7 @@ impl Overview {
                 "limit": budget.limit,
                 "remaining": budget.remaining,
                 "reserve": budget.reserve,
-                "reset_seconds": budget.resets_in.map(|wait| whole(wait).as_secs()),
+                "reset_seconds": budget.resets_in.map(|wait| round_up(wait).as_secs()),
                 "reset_at": budget.resets_in.map(at),
             })
         };
@@ -103,7 +85,7 @@ impl Overview {
             "store": self.store,
             "store_in_reach": self.cache.is_some(),
             "budgets": status.budgets.iter().map(budget).collect::<Value>(),
-            "pause": status.paused_for.map(|wait| json!({ "seconds": whole(wait).as_secs(), "resume_at": at(wait) })),
+            "pause": status.paused_for.map(|wait| json!({ "seconds": round_up(wait).as_secs(), "resume_at": at(wait) })),
             "writes": { "used": status.writes_in_minute, "limit": limits.write_window },
             "notifying_writes": { "used": status.notifying_writes_in_hour, "limit": limits.notify_per_hour },
             "learnt_ceilings": status.learnt_ceilings.iter().map(ceiling).collect::<Value>(),
@@ -114,7 +96,7 @@ impl Overview {
         })
     }
 
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let Self { status, limits, .. } = self;
         let identity = self.identity.iter().map(|name| format!(", as {name}"));
         let mut text = format!(
@@ -170,7 +152,7 @@ impl Overview {
         let pause = |wait| {
             format!(
                 "secondary rate limit, {} more",
-                format_duration(whole(wait))
+                format_duration(round_up(wait))
             )
         };
         row("Pause", status.paused_for.map_or("none".into(), pause));
@@ -190,13 +172,13 @@ fn budget_row(budget: &BudgetStatus) -> String {
     let reset = budget
         .resets_in
         .map_or("reset since last read".into(), |wait| {
-            format!("resets in {}", format_duration(whole(wait)))
+            format!("resets in {}", format_duration(round_up(wait)))
         });
     let bar = bar(remaining.into(), limit);
     format!("  {resource:<12} {bar} {remaining:>5} of {limit} left, {reset}\n")
 }
 
-fn whole(wait: Duration) -> Duration {
+fn round_up(wait: Duration) -> Duration {
     Duration::from_secs(wait.as_secs_f64().ceil() as u64)
 }
 

@@ -1,17 +1,17 @@
 //! The files that the program reads, and the values of its options.
 #![no_main]
 
-use ghpace::fuzzing::{self, batch, team};
+use ghpace::fuzzing::{self, plan, team};
 use ghpace_fuzz::{first_line, message};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (parser, bytes) = first_line(input);
     match (parser, str::from_utf8(bytes)) {
-        ("plan", _) => batch::plan(bytes),
-        ("journal", _) => batch::journal(bytes),
+        ("plan", _) => plan::plan(bytes),
+        ("journal", _) => plan::journal(bytes),
         ("answer", _) => {
             let (headers, body) = message(bytes);
-            batch::answer(&headers, body);
+            plan::answer(&headers, body);
         }
         ("config", Ok(text)) => fuzzing::config(text),
         ("value", Ok(text)) => fuzzing::value(text),

@@ -11,12 +11,12 @@ use super::{input, placeholders::Placeholders};
 const MAX_DEPTH: usize = 64;
 
 /// One field as it was typed.
-pub(super) enum Flag {
+pub enum FieldFlag {
     Raw(String),
     Typed(String),
 }
 
-impl Flag {
+impl FieldFlag {
     pub(super) fn reads_stdin(&self) -> bool {
         matches!(self, Self::Typed(text) if text.split_once('=').is_some_and(|(_, v)| v == "@-"))
     }
@@ -30,14 +30,16 @@ pub(super) struct Fields {
 }
 
 impl Fields {
-    pub(super) fn read(flags: &[Flag], placeholders: &Placeholders) -> anyhow::Result<Self> {
+    pub(super) fn read(flags: &[FieldFlag], placeholders: &Placeholders) -> anyhow::Result<Self> {
         let mut fields = Self::default();
         for flag in flags {
-            let (Flag::Raw(text) | Flag::Typed(text)) = flag;
+            let (FieldFlag::Raw(text) | FieldFlag::Typed(text)) = flag;
             let (key, value) = match (flag, text.split_once('=')) {
                 (_, None) => (text.as_str(), Ok(None)),
-                (Flag::Raw(_), Some((key, value))) => (key, Ok(Some(value.into()))),
-                (Flag::Typed(_), Some((key, value))) => (key, typed(value, placeholders).map(Some)),
+                (FieldFlag::Raw(_), Some((key, value))) => (key, Ok(Some(value.into()))),
+                (FieldFlag::Typed(_), Some((key, value))) => {
+                    (key, typed(value, placeholders).map(Some))
+                }
             };
             value
                 .and_then(|value| fields.add(key, value))
@@ -52,8 +54,11 @@ impl Fields {
             value.is_some() || steps.last() == Some(&APPEND),
             "it has no value: write KEY=VALUE, or KEY[] for an empty array"
         );
-        self.query
-            .extend(value.iter().map(|value| (key.to_owned(), plain(value))));
+        self.query.extend(
+            value
+                .iter()
+                .map(|value| (key.to_owned(), query_value(value))),
+        );
         if !fits(self.body.get(name), &steps) {
             bail!("an earlier field has set it already; to make an array, repeat KEY[]=VALUE");
         }
@@ -75,7 +80,7 @@ fn typed(text: &str, placeholders: &Placeholders) -> anyhow::Result<Value> {
     })
 }
 
-fn plain(value: &Value) -> String {
+fn query_value(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
@@ -150,7 +155,10 @@ mod tests {
     use super::*;
 
     fn read(typed: &[&str]) -> anyhow::Result<Fields> {
-        let flags: Vec<_> = typed.iter().map(|&text| Flag::Typed(text.into())).collect();
+        let flags: Vec<_> = typed
+            .iter()
+            .map(|&text| FieldFlag::Typed(text.into()))
+            .collect();
         Fields::read(&flags, &Placeholders::fixed("acme", "web", "fix/a b"))
     }
 
@@ -176,7 +184,7 @@ mod tests {
 
     #[test]
     fn a_raw_field_is_taken_as_typed() {
-        let flags = ["a=1", "b=@file", "c={owner}"].map(|text| Flag::Raw(text.into()));
+        let flags = ["a=1", "b=@file", "c={owner}"].map(|text| FieldFlag::Raw(text.into()));
         let fields = Fields::read(&flags, &Placeholders::fixed("o", "r", "b")).unwrap();
         assert_eq!(
             Value::from(fields.body),

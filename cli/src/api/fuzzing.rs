@@ -8,20 +8,20 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::cursor::{self, Cursor};
-use super::fields::{Fields, Flag};
+use super::fields::{FieldFlag, Fields};
 use super::jq::Jq;
 use super::merge::Merge;
+use super::output::{AS_IS, Output};
 use super::placeholders::Placeholders;
-use super::screen::{AS_IS, Screen};
 use super::template::Template;
-use crate::defuse;
+use crate::ui::escape_controls;
 
 /// Each line is a field, typed if it starts with `F`. None replaces another, and none is lost.
 pub fn fields(text: &str) {
     let flag = |line: &str| match line.strip_prefix('F') {
         // `@` would name a file to read.
-        Some(field) if !field.contains("=@") => Flag::Typed(field.into()),
-        _ => Flag::Raw(line.into()),
+        Some(field) if !field.contains("=@") => FieldFlag::Typed(field.into()),
+        _ => FieldFlag::Raw(line.into()),
     };
     let known = Placeholders::of_checkout("origin\thost:acme/web (fetch)", "", "main").unwrap();
     if let Ok(fields) = Fields::read(&Vec::from_iter(text.lines().map(flag)), &known) {
@@ -55,7 +55,7 @@ pub fn placeholders(text: &str) {
 
 /// A `-H` that is refused is not quoted, since it may be a token.
 pub fn header(text: &str) {
-    if let Err(error) = super::args::header(text) {
+    if let Err(error) = super::request::header(text) {
         let name = text
             .split_once(':')
             .unwrap_or_default()
@@ -125,7 +125,7 @@ pub fn page(bytes: &[u8]) {
     });
     thread_local!(static JQ: Jq = Jq::compile("[.] | length, .").unwrap());
 
-    drop(crate::complaint::complaint(bytes));
+    drop(crate::ui::error_message(bytes));
     let Ok(page) = serde_json::from_slice::<Value>(bytes) else {
         return;
     };
@@ -150,7 +150,7 @@ pub fn template(text: &str) {
 pub fn screen(bytes: &[u8]) {
     let shown = |chunk: usize| {
         let mut out = Vec::new();
-        let mut screen = Screen::new(&mut out, Some(defuse));
+        let mut screen = Output::new(&mut out, Some(escape_controls));
         bytes
             .chunks(chunk)
             .for_each(|chunk| screen.write_all(chunk).unwrap());

@@ -10,7 +10,7 @@ use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
 use serde::de::IgnoredAny;
 
-use super::held::MAX_HELD;
+use super::buffer::MAX_BUFFERED;
 
 /// A body up to this size is simply read.
 const SMALL: u64 = 1 << 20;
@@ -37,12 +37,12 @@ fn cannot_read(path: &Path) -> String {
 /// All of a text file, without the byte order mark that some editors put first.
 pub(super) fn text(path: &Path) -> anyhow::Result<String> {
     let read = || {
-        let (limit, mut bytes) = (MAX_HELD as u64, Vec::new());
+        let (limit, mut bytes) = (MAX_BUFFERED as u64, Vec::new());
         let length = open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
         ensure!(
             length as u64 <= limit,
             "it is larger than {} MiB",
-            MAX_HELD >> 20
+            MAX_BUFFERED >> 20
         );
         if bytes.starts_with(BOM) {
             bytes.drain(..BOM.len());

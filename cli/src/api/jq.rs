@@ -24,7 +24,9 @@ impl Jq {
         let arena = Arena::default();
         let modules = Loader::new(defs.chain(prelude))
             .load(&arena, File { code, path: () })
-            .map_err(|errors| refusal(errors.iter().flat_map(|(_, error)| syntax_faults(error))))?;
+            .map_err(|errors| {
+                compile_error(errors.iter().flat_map(|(_, error)| syntax_faults(error)))
+            })?;
         Compiler::default()
             .with_funs(
                 jaq_core::funs()
@@ -36,7 +38,9 @@ impl Jq {
             .map(Self)
             .map_err(|errors| {
                 let undefined = errors.iter().flat_map(|(_, undefined)| undefined);
-                refusal(undefined.map(|(name, kind)| format!("no such {}: {name}", kind.as_str())))
+                compile_error(
+                    undefined.map(|(name, kind)| format!("no such {}: {name}", kind.as_str())),
+                )
             })
     }
 
@@ -57,7 +61,7 @@ impl Jq {
                 Ok(Val::Null) => {}
                 Ok(Val::TStr(text) | Val::BStr(text)) => out.write_all(&text)?,
                 Ok(value) => jaq_json::write::write(out, &layout, 0, &as_in_gh(value))?,
-                Err(Ok(error)) => bail!("--jq failed: {}", brief(&error.to_string())),
+                Err(Ok(error)) => bail!("--jq failed: {}", shorten(&error.to_string())),
                 Err(Err(Some(0))) => break,
                 Err(Err(_)) => bail!("--jq halted with an error"),
             }
@@ -97,7 +101,7 @@ fn as_in_gh(value: Val) -> Val {
 }
 
 /// jaq's errors quote the value at fault, which may be a whole page; the cause is at either end.
-fn brief(message: &str) -> String {
+fn shorten(message: &str) -> String {
     const KEPT: usize = 80;
     let head = message.floor_char_boundary(KEPT);
     let tail = message.ceil_char_boundary(message.len().saturating_sub(KEPT / 2));
@@ -128,7 +132,7 @@ fn syntax_faults(error: &load::Error<&str>) -> Vec<String> {
     }
 }
 
-fn refusal(faults: impl Iterator<Item = String>) -> anyhow::Error {
+fn compile_error(faults: impl Iterator<Item = String>) -> anyhow::Error {
     anyhow!(
         "bad --jq expression: {}",
         faults.collect::<Vec<_>>().join("; ")

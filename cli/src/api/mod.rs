@@ -1,34 +1,41 @@
 //! `ghpace api`: one request, or all its pages, with the flags of `gh api`.
 
-mod args;
+mod buffer;
 mod cursor;
-mod draft;
-mod exchange;
 mod fields;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
-mod held;
 mod input;
 mod jq;
 mod merge;
+mod output;
+mod pages;
 mod placeholders;
 mod printer;
-mod screen;
+mod request;
 mod template;
-mod trace;
+mod verbose;
 
-pub use self::args::Args;
-use self::draft::Draft;
-use self::exchange::Exchange;
+pub use self::fields::FieldFlag;
+use self::pages::PageLoop;
+pub use self::printer::OutputOptions;
 use self::printer::Printer;
-use crate::{Exit, Options, Session, usage};
+use self::request::PreparedRequest;
+pub use self::request::RequestOptions;
+use crate::session::Session;
+use crate::settings::Options;
+use crate::ui::{Exit, usage};
 
-pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
-    let mut printer = Printer::new(&args).map_err(usage)?;
+pub async fn run(
+    args: &RequestOptions,
+    output: &OutputOptions,
+    options: &Options,
+) -> anyhow::Result<Exit> {
+    let mut printer = Printer::new(output, args.paginate).map_err(usage)?;
     let session = Session::open(options).await?;
-    let draft = Draft::new(&args, session.client.api()).map_err(usage)?;
+    let prepared = PreparedRequest::new(args, session.client.api()).map_err(usage)?;
 
-    let ended = Exchange::new(&args, &session, draft)?
+    let ended = PageLoop::new(args, &session, prepared)?
         .run(&mut printer)
         .await;
     let complete = matches!(ended, Ok(Exit::Done));

@@ -74,11 +74,11 @@ impl Placeholders {
     }
 
     fn value(&self, name: &str) -> anyhow::Result<&str> {
-        let repository = || once(&self.repository, || find_repository(&self.hostname));
+        let repository = || get_or_try_init(&self.repository, || find_repository(&self.hostname));
         Ok(match name {
             "owner" => &repository()?.owner,
             "repo" => &repository()?.name,
-            _ => once(&self.branch, find_branch)?,
+            _ => get_or_try_init(&self.branch, find_branch)?,
         })
     }
 
@@ -104,7 +104,10 @@ impl Placeholders {
     }
 }
 
-fn once<T>(cell: &OnceCell<T>, find: impl FnOnce() -> anyhow::Result<T>) -> anyhow::Result<&T> {
+fn get_or_try_init<T>(
+    cell: &OnceCell<T>,
+    find: impl FnOnce() -> anyhow::Result<T>,
+) -> anyhow::Result<&T> {
     match cell.get() {
         Some(known) => Ok(known),
         None => find().map(|found| cell.get_or_init(|| found)),

@@ -6,19 +6,28 @@ use anyhow::Context;
 use http::{header::CONTENT_TYPE, response::Parts};
 
 use super::{
-    Args,
-    draft::is_json,
-    held::{MAX_HELD, too_large},
+    buffer::{MAX_BUFFERED, too_large},
     jq::{self, Jq},
     merge::Merge,
-    screen::{AS_IS, Clean, Screen},
+    output::{AS_IS, Output, Sanitizer},
+    request::is_json,
     template::Template,
 };
 
+/// How to print the answers. `ghpace api --help` describes each field.
+pub struct OutputOptions {
+    pub slurp: bool,
+    pub jq: Option<String>,
+    pub template: Option<String>,
+    pub silent: bool,
+    pub include: bool,
+    pub allow_escape_sequences: bool,
+}
+
 pub(super) struct Printer {
-    screen: Screen<BufWriter<Stdout>>,
+    output: Output<BufWriter<Stdout>>,
     terminal: bool,
-    clean: Clean,
+    sanitize: Sanitizer,
     form: Form,
     include: bool,
     merge: Option<Merge>,
@@ -36,7 +45,7 @@ enum Form {
 
 impl Printer {
     /// Fails on a bad `--jq` or `--template`.
-    pub(super) fn new(args: &Args) -> anyhow::Result<Self> {
+    pub(super) fn new(args: &OutputOptions, paginate: bool) -> anyhow::Result<Self> {
         let terminal = io::stdout().is_terminal();
         let form = match (&args.jq, &args.template) {
             (Some(code), _) if !code.trim().is_empty() => Form::Jq(Jq::compile(code)?),
@@ -45,21 +54,21 @@ impl Printer {
             _ => Form::Raw,
         };
         let filtered = matches!(form, Form::Jq(_) | Form::Template(_));
-        let merged = args.slurp || (args.paginate && !args.include && !filtered);
-        let clean: Clean = match terminal && !args.allow_escape_sequences {
-            true => crate::defuse,
+        let merged = args.slurp || (paginate && !args.include && !filtered);
+        let sanitize: Sanitizer = match terminal && !args.allow_escape_sequences {
+            true => crate::ui::escape_controls,
             false => AS_IS,
         };
         // A template's own colours must pass, so what it reads is cleaned instead.
-        let on_screen: Clean = if args.template.is_some() {
+        let on_screen: Sanitizer = if args.template.is_some() {
             AS_IS
         } else {
-            clean
+            sanitize
         };
         Ok(Self {
-            screen: Screen::new(BufWriter::new(io::stdout()), terminal.then_some(on_screen)),
+            output: Output::new(BufWriter::new(io::stdout()), terminal.then_some(on_screen)),
             terminal,
-            clean,
+            sanitize,
             form,
             include: args.include,
             merge: merged.then(|| Merge::new(args.slurp, terminal)),
@@ -73,13 +82,13 @@ impl Printer {
             return Ok(());
         }
         if self.pages > 0 {
-            writeln!(self.screen)?;
+            writeln!(self.output)?;
         }
-        writeln!(self.screen, "{:?} {}", head.version, head.status)?;
-        for (name, value) in super::trace::sorted(&head.headers) {
-            write!(self.screen, "{name}: {}\r\n", (self.clean)(&value))?;
+        writeln!(self.output, "{:?} {}", head.version, head.status)?;
+        for (name, value) in super::verbose::sorted(&head.headers) {
+            write!(self.output, "{name}: {}\r\n", (self.sanitize)(&value))?;
         }
-        self.screen.write_all(b"\r\n")
+        self.output.write_all(b"\r\n")
     }
 
     /// Whether this answer's body can be printed without holding it.
@@ -96,9 +105,9 @@ impl Printer {
         match self.form {
             Form::Silent => Ok(()),
             _ => self
-                .screen
+                .output
                 .write_all(bytes)
-                .and_then(|()| self.screen.flush()),
+                .and_then(|()| self.output.flush()),
         }
     }
 
@@ -115,16 +124,16 @@ impl Printer {
             Some(merge) => {
                 parse(body)?;
                 match &mut self.slurped {
-                    Some(slurped) if slurped.len() + body.len() > MAX_HELD => {
+                    Some(slurped) if slurped.len() + body.len() > MAX_BUFFERED => {
                         return Err(too_large());
                     }
                     Some(slurped) => merge.page(body, slurped)?,
-                    None => merge.page(body, &mut self.screen)?,
+                    None => merge.page(body, &mut self.output)?,
                 }
             }
             None => self.filter(body)?,
         }
-        Ok(self.screen.flush()?)
+        Ok(self.output.flush()?)
     }
 
     /// Prints the body of a failure, unfiltered, where that spoils nothing printed before.
@@ -138,11 +147,13 @@ impl Printer {
                 let indented = self.indented(body);
                 let body = indented.as_deref().unwrap_or(body);
                 match self.terminal {
-                    true => self.chunk((self.clean)(&String::from_utf8_lossy(body)).as_bytes())?,
+                    true => {
+                        self.chunk((self.sanitize)(&String::from_utf8_lossy(body)).as_bytes())?
+                    }
                     false => self.chunk(body)?,
                 }
                 // On a terminal, the message on stderr comes next and needs a line of its own.
-                Ok(self.screen.finish()?)
+                Ok(self.output.finish()?)
             }
         }
     }
@@ -151,7 +162,7 @@ impl Printer {
     pub(super) fn finish(mut self, complete: bool) -> anyhow::Result<()> {
         let mut filtered = Ok(());
         match (self.merge.take(), self.slurped.take()) {
-            (Some(mut merge), None) => merge.finish(&mut self.screen)?,
+            (Some(mut merge), None) => merge.finish(&mut self.output)?,
             (Some(mut merge), Some(mut slurped)) if complete && !slurped.is_empty() => {
                 merge.finish(&mut slurped)?;
                 filtered = self.filter(&slurped);
@@ -159,9 +170,9 @@ impl Printer {
             _ => {}
         }
         if let Form::Template(template) = &self.form {
-            self.screen.write_all(template.finish().as_bytes())?;
+            self.output.write_all(template.finish().as_bytes())?;
         }
-        self.screen.finish()?;
+        self.output.finish()?;
         filtered
     }
 
@@ -169,13 +180,13 @@ impl Printer {
         match &self.form {
             Form::Jq(jq) => {
                 parse(body)?;
-                jq.run(body, self.terminal, &mut self.screen)
+                jq.run(body, self.terminal, &mut self.output)
             }
             Form::Template(template) => {
-                let text = template.render(&parse(body)?, self.clean)?;
-                Ok(self.screen.write_all(text.as_bytes())?)
+                let text = template.render(&parse(body)?, self.sanitize)?;
+                Ok(self.output.write_all(text.as_bytes())?)
             }
-            Form::Raw | Form::Silent => Ok(self.screen.write_all(body)?),
+            Form::Raw | Form::Silent => Ok(self.output.write_all(body)?),
         }
     }
 

@@ -1,46 +1,26 @@
 //! Running the child so that ghpace is not noticed: its streams, signals and ending pass through.
 
 use std::io;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitStatus;
 
 use serde_json::Value;
 use tokio::process::Command;
 
 use self::signals::Signals;
-use crate::{Console, Exit};
+pub use self::signals::die_of;
+use crate::ui::{Console, Exit};
 
-/// How the child ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ending {
-    /// As a shell would report it.
-    pub code: u8,
-    signal: Option<i32>,
-}
+/// A shell's codes for a program that cannot be started.
+pub const NOT_FOUND: Exit = Exit::Child(127, None);
+const NOT_RUNNABLE: Exit = Exit::Child(126, None);
 
-impl Ending {
-    pub const NOT_FOUND: Self = Self {
-        code: 127,
-        signal: None,
-    };
-    const NOT_RUNNABLE: Self = Self {
-        code: 126,
-        signal: None,
-    };
-
-    fn of(status: ExitStatus) -> Self {
-        let signal = signals::that_ended(status);
-        let code = status.code().or(signal.map(|signal| 128 + signal));
-        Self {
-            code: code.and_then(|code| code.try_into().ok()).unwrap_or(1),
-            signal,
-        }
-    }
-}
-
-/// Ends this process as the child ended. A shell stops a loop on Ctrl-C only if the signal killed.
-pub fn mirror(ending: Ending) -> ExitCode {
-    ending.signal.into_iter().for_each(signals::die_of);
-    ending.code.into()
+fn exit_of(status: ExitStatus) -> Exit {
+    let signal = signals::terminating_signal(status);
+    let code = status.code().or(signal.map(|signal| 128 + signal));
+    Exit::Child(
+        code.and_then(|code| code.try_into().ok()).unwrap_or(1),
+        signal,
+    )
 }
 
 pub struct Supervisor {
@@ -71,19 +51,15 @@ impl Supervisor {
                     }
                 }
             };
-            Exit::Child(ended.await.map(Ending::of).unwrap_or_else(|error| {
+            ended.await.map(exit_of).unwrap_or_else(|error| {
                 let program = command.as_std().get_program().display();
-                self.console.error(
-                    "failed",
-                    &format!("cannot run {program}: {error}"),
-                    Value::Null,
-                );
-                if error.kind() == io::ErrorKind::NotFound {
-                    Ending::NOT_FOUND
-                } else {
-                    Ending::NOT_RUNNABLE
+                let message = format!("cannot run {program}: {error}");
+                self.console.error("failed", &message, Value::Null);
+                match error.kind() {
+                    io::ErrorKind::NotFound => NOT_FOUND,
+                    _ => NOT_RUNNABLE,
                 }
-            }))
+            })
         }
     }
 }
@@ -148,7 +124,7 @@ mod signals {
         }
     }
 
-    pub fn that_ended(status: std::process::ExitStatus) -> Option<i32> {
+    pub fn terminating_signal(status: std::process::ExitStatus) -> Option<i32> {
         status.signal()
     }
 
@@ -164,11 +140,11 @@ mod signals {
 /// The console sends Ctrl-C to the child too, so it is enough to outlive it.
 #[cfg(not(unix))]
 mod signals {
-    pub struct Signals(crate::interrupt::Signals);
+    pub struct Signals(crate::ui::StopSignals);
 
     impl Signals {
         pub fn new() -> std::io::Result<Self> {
-            crate::interrupt::Signals::new().map(Self)
+            crate::ui::StopSignals::new().map(Self)
         }
 
         pub async fn next(&mut self) -> Option<i32> {
@@ -179,7 +155,7 @@ mod signals {
 
     pub fn forward(_: i32, _: Option<u32>) {}
 
-    pub fn that_ended(_: std::process::ExitStatus) -> Option<i32> {
+    pub fn terminating_signal(_: std::process::ExitStatus) -> Option<i32> {
         None
     }
 

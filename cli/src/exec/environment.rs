@@ -20,8 +20,8 @@ pub fn point_at(command: &mut Command, address: SocketAddr, github: &ApiUrl) {
         .env(relay::URL, format!("http://{address}"))
         .env(relay::UPSTREAM, github.to_string());
     // A proxy would be sent the token unencrypted, and would look for the relay on its own loopback.
-    for (name, twin) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
-        match variable(name).or_else(|| variable(twin)) {
+    for (name, other_case) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
+        match variable(name).or_else(|| variable(other_case)) {
             Some(hosts) if hosts == "*" => command.env(name, hosts),
             Some(hosts) => command.env(name, format!("{hosts},{}", address.ip())),
             None => command.env(name, address.ip().to_string()),

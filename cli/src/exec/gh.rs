@@ -9,7 +9,7 @@ use tokio::process::Command;
 
 /// `ARGUMENTS:N` says that the first N programs named gh have been given these arguments, by their
 /// hash. If they come back here, those were copies of ghpace, or scripts that call it.
-const TRIED: &str = "GHPACE_GH_TRIED";
+const TRIED_VARIABLE: &str = "GHPACE_GH_TRIED";
 
 /// This process's arguments. Under the name `gh`, they are all gh's.
 pub fn arguments() -> Vec<OsString> {
@@ -25,7 +25,7 @@ pub fn arguments() -> Vec<OsString> {
 }
 
 /// Whether the command changes gh's login or configuration, and so must see the real one.
-pub fn manages_itself(arguments: &[OsString]) -> bool {
+pub fn changes_own_config(arguments: &[OsString]) -> bool {
     arguments
         .first()
         .is_some_and(|word| ["auth", "config", "alias"].iter().any(|own| word == own))
@@ -35,7 +35,7 @@ pub fn command(arguments: &[OsString]) -> Option<Command> {
     let mut hash = DefaultHasher::new();
     arguments.hash(&mut hash);
     let prefix = format!("{:x}:", hash.finish());
-    let tried = env::var(TRIED)
+    let tried = env::var(TRIED_VARIABLE)
         .ok()
         .and_then(|note| note.strip_prefix(&prefix)?.parse().ok());
 
@@ -53,7 +53,7 @@ pub fn command(arguments: &[OsString]) -> Option<Command> {
     let mut command = Command::new(std::path::absolute(gh).ok()?);
     command
         .args(arguments)
-        .env(TRIED, format!("{prefix}{}", place + 1));
+        .env(TRIED_VARIABLE, format!("{prefix}{}", place + 1));
     Some(command)
 }
 

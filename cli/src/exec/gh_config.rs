@@ -10,7 +10,7 @@ use tokio::process::Command;
 use yaml_rust2::yaml::Hash;
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
-use crate::{Console, usage};
+use crate::ui::{Console, usage};
 
 const VARIABLE: &str = "GH_CONFIG_DIR";
 const SETTINGS: &str = "config.yml";
@@ -20,7 +20,7 @@ const SOCKET: &str = "ghpace.sock";
 /// A link from the copy to the user's own folder.
 const ORIGINAL: &str = "ghpace.original";
 /// A socket's path has room for 103 bytes on macOS, of which the copy's own names take 26.
-const LONGEST_TEMPORARY_FOLDER: usize = 75;
+const MAX_TEMP_DIR_BYTES: usize = 75;
 
 pub struct GhConfig {
     copy: TempDir,
@@ -147,7 +147,7 @@ pub fn parse(yaml: &str) -> anyhow::Result<Hash> {
     let documents = YamlLoader::load_from_str(yaml.trim_start_matches('\u{feff}'))?;
     match documents.into_iter().next() {
         Some(Yaml::Hash(mut settings)) => {
-            spell_out_blanks(&mut settings);
+            nulls_to_empty_strings(&mut settings);
             Ok(settings)
         }
         None | Some(Yaml::Null) => Ok(Hash::new()),
@@ -164,11 +164,11 @@ pub fn to_yaml(settings: &Hash) -> anyhow::Result<String> {
 }
 
 /// A blank would be written as `~`, which gh takes for the name of a pager, an editor or a browser.
-fn spell_out_blanks(settings: &mut Hash) {
+fn nulls_to_empty_strings(settings: &mut Hash) {
     for (_, value) in settings {
         match value {
             Yaml::Null => *value = text(""),
-            Yaml::Hash(inner) => spell_out_blanks(inner),
+            Yaml::Hash(inner) => nulls_to_empty_strings(inner),
             _ => {}
         }
     }
@@ -184,7 +184,7 @@ fn private_folder() -> io::Result<TempDir> {
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
     let usual = std::path::absolute(env::temp_dir())
         .ok()
-        .filter(|usual| usual.as_os_str().len() <= LONGEST_TEMPORARY_FOLDER);
+        .filter(|usual| usual.as_os_str().len() <= MAX_TEMP_DIR_BYTES);
     builder
         .prefix("ghpace-")
         .tempdir_in(usual.unwrap_or_else(|| "/tmp".into()))

@@ -1,163 +1,169 @@
-//! What a member keeps on disk: the login file, and two times that their processes share.
+//! Joining a team's relay, and leaving it.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use etcetera::BaseStrategy;
-use ghpace_tokio::{ApiUrl, Token};
+use anyhow::{Context, anyhow, bail};
+use ghpace_tokio::{ApiUrl, Client, find_token};
+use http::{Method, Request, StatusCode};
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
-const VERSION: u64 = 1;
+use super::client_for;
+use super::files::{ConfigDir, Login};
+use crate::settings::Options;
+use crate::team_protocol::{API_HEADER, BufferedResponse, no_wait_options};
+use crate::ui::usage;
 
-#[derive(Debug)]
-pub struct Login {
-    pub relay: ApiUrl,
-    /// The GitHub that the relay is for.
-    pub api: ApiUrl,
-    pub token: Token,
-}
+/// The relay asks GitHub up to four things in this time.
+const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// An empty file whose modification time is all that it says.
-#[derive(Clone, Copy)]
-pub enum Mark {
-    LastWrite,
-    RelaySlow,
-}
-
-#[derive(Debug)]
-pub struct Home(PathBuf);
-
-impl Home {
-    pub fn find() -> anyhow::Result<Self> {
-        Ok(Self(
-            etcetera::choose_base_strategy()?
-                .config_dir()
-                .join("ghpace"),
+pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
+    let config_dir = config_dir(options)?;
+    let relay: ApiUrl = url.parse().map_err(|_| {
+        usage(anyhow!(
+            "a relay's URL is such as https://relay.example.com"
         ))
+    })?;
+    if relay.to_string().starts_with("http:") && !relay.is_loopback() {
+        return Err(usage(anyhow!(
+            "your token is not sent to {relay} unencrypted: use https"
+        )));
     }
+    let api = options.api()?;
+    let token = find_token(&api).map_err(usage)?;
+    let token = token.ok_or_else(|| {
+        usage(anyhow!(
+            "logging in takes your GitHub token: set GH_TOKEN, or run `gh auth login`"
+        ))
+    })?;
 
-    pub fn login_file(&self) -> PathBuf {
-        self.0.join("login.json")
-    }
-
-    pub fn load(&self) -> anyhow::Result<Option<Login>> {
-        let login = match fs::read_to_string(self.login_file()) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                return Ok(None);
-            }
-            text => text
-                .map_err(Into::into)
-                .and_then(|text| Login::parse(&text)),
-        };
-        login
-            .map(Some)
-            .with_context(|| self.login_file().display().to_string())
-    }
-
-    /// A temporary file is its owner's alone from the start, and takes the old one's place whole.
-    pub fn save(&self, relay: &ApiUrl, api: &ApiUrl, token: &str) -> io::Result<()> {
-        let mut directory = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut directory, 0o700);
-        directory.recursive(true).create(&self.0)?;
-        let mut file = NamedTempFile::new_in(&self.0)?;
-        writeln!(
-            file,
-            "{:#}",
-            json!({ "version": VERSION, "relay": relay.to_string(), "api": api.to_string(), "token": token })
-        )?;
-        file.as_file().sync_all()?;
-        file.persist(self.login_file())?;
-        drop(fs::remove_file(self.path_of(Mark::RelaySlow)));
-        Ok(())
-    }
-
-    pub fn set(&self, mark: Mark) -> io::Result<()> {
-        File::create(self.path_of(mark))?.set_modified(SystemTime::now())
-    }
-
-    /// `None` if it was never set. A time in the future counts as now.
-    pub fn age_of(&self, mark: Mark) -> Option<Duration> {
-        let modified = fs::metadata(self.path_of(mark))
-            .and_then(|file| file.modified())
-            .ok()?;
-        Some(modified.elapsed().unwrap_or_default())
-    }
-
-    fn path_of(&self, mark: Mark) -> PathBuf {
-        self.0.join(match mark {
-            Mark::LastWrite => "last-write",
-            Mark::RelaySlow => "relay-slow",
-        })
-    }
-}
-
-impl Login {
-    /// No error quotes the file.
-    pub fn parse(text: &str) -> anyhow::Result<Self> {
-        let damaged = |why: String| anyhow!("{why}; run `ghpace login URL` again");
-        let file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| damaged(format!("not JSON: {error}")))?;
-        let bad = |key| damaged(format!("`{key}` is missing or malformed"));
-        let version = file["version"].as_u64().ok_or_else(|| bad("version"))?;
-        ensure!(
-            version <= VERSION,
-            "it is of version {version}, and this ghpace reads up to {VERSION}: upgrade ghpace"
-        );
-        let url = |key| {
-            file[key]
-                .as_str()
-                .and_then(|url| url.parse().ok())
-                .ok_or_else(|| bad(key))
-        };
-        let token = file["token"]
-            .as_str()
-            .and_then(|token| Token::new(token).ok());
-        Ok(Self {
-            relay: url("relay")?,
-            api: url("api")?,
-            token: token.ok_or_else(|| bad("token"))?,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const VERSION_1: &str = include_str!("fixtures/login-version-1.json");
-
-    #[test]
-    fn version_1_is_read_however_it_was_saved() {
-        for text in [
-            VERSION_1.into(),
-            format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n")),
-        ] {
-            let login = Login::parse(&text).unwrap();
-            assert_eq!(
-                (login.relay.to_string().as_str(), &login.api),
-                ("https://relay.example.com", &ApiUrl::default())
-            );
-            assert!(login.token.appears_in(b"ghpace_made-up-for-this-fixture"));
+    let (status, answer) = ask(
+        &client_for(&relay, token, LOGIN_TIMEOUT),
+        Method::POST,
+        &api,
+    )
+    .await?;
+    let secret = match (status, answer["token"].as_str(), answer["message"].as_str()) {
+        (StatusCode::OK, Some(secret), _) => secret,
+        (StatusCode::OK | StatusCode::NOT_FOUND, ..) | (.., None) => {
+            bail!("{relay} is not a team's relay (HTTP {})", status.as_u16())
         }
+        (.., Some(message)) => bail!(
+            "{} (HTTP {})",
+            message.trim_start_matches("ghpace: "),
+            status.as_u16()
+        ),
+    };
+    // A relay before a rehearsal on this machine must not answer in github.com's place.
+    let api = answer["api"]
+        .as_str()
+        .and_then(|url| url.parse::<ApiUrl>().ok())
+        .filter(|theirs| theirs.is_loopback() && relay.is_loopback() && !api.is_loopback())
+        .unwrap_or(api);
+    let earlier = config_dir.load().ok().flatten();
+    config_dir
+        .save(&relay, &api, secret)
+        .with_context(|| format!("cannot write {}", config_dir.login_file().display()))?;
+    if let Some(earlier) = earlier {
+        if earlier.relay != relay {
+            options.console().info(
+                "logged_out",
+                &format!("Left {}", earlier.relay),
+                Value::Null,
+            );
+        }
+        revoke_token(earlier, options).await;
     }
+    let [user, org] = ["user", "org"].map(|key| answer[key].as_str());
+    let who = user
+        .zip(org)
+        .map(|(user, org)| format!(" as {user}, of {org}"));
+    let message = format!(
+        "Logged in to {relay}{}. Reads of public repositories on {api} now go there first.",
+        who.unwrap_or_default()
+    );
+    options.console().info(
+        "logged_in",
+        &message,
+        json!({ "relay": relay.to_string(), "user": user, "org": org }),
+    );
+    Ok(())
+}
 
-    #[test]
-    fn a_newer_version_is_refused_by_name() {
-        assert!(
-            Login::parse(&VERSION_1.replace(": 1", ": 2"))
-                .unwrap_err()
-                .to_string()
-                .contains("version 2")
-        );
+pub async fn log_out(options: &Options) -> anyhow::Result<()> {
+    let config_dir = config_dir(options)?;
+    let message = match config_dir.load() {
+        Ok(None) => "You are not logged in to a team's relay".into(),
+        found => {
+            std::fs::remove_file(config_dir.login_file())
+                .with_context(|| format!("cannot remove {}", config_dir.login_file().display()))?;
+            match found.ok().flatten() {
+                Some(login) => {
+                    let message = format!("Logged out of {}", login.relay);
+                    revoke_token(login, options).await;
+                    message
+                }
+                None => "Removed a login file that could not be read".into(),
+            }
+        }
+    };
+    options.console().info("logged_out", &message, Value::Null);
+    Ok(())
+}
+
+fn config_dir(options: &Options) -> anyhow::Result<ConfigDir> {
+    if options.sandbox {
+        return Err(usage(anyhow!(
+            "--sandbox keeps no login: to rehearse, run `ghpace sandbox` and give its URL to --api-url"
+        )));
     }
+    ConfigDir::find()
+}
+
+/// Has the relay forget a token that is no longer kept here.
+async fn revoke_token(Login { relay, api, token }: Login, options: &Options) {
+    let answer = ask(
+        &client_for(&relay, token, options.member.team_timeout),
+        Method::DELETE,
+        &api,
+    )
+    .await;
+    if !matches!(answer, Ok((StatusCode::OK | StatusCode::UNAUTHORIZED, _))) {
+        let message = format!(
+            "{relay} could not be told to forget your token; its operator can, with `ghpace team revoke`"
+        );
+        options.console().warn("not_revoked", &message, Value::Null);
+    }
+}
+
+async fn ask(relay: &Client, method: Method, api: &ApiUrl) -> anyhow::Result<(StatusCode, Value)> {
+    let request = Request::builder()
+        .method(method)
+        .uri("/_ghpace/login")
+        .header(API_HEADER, api.to_string());
+    // A login that is done twice, or is lost, only leaves a token that nobody has.
+    let answer = match BufferedResponse::send(
+        relay,
+        request
+            .extension(no_wait_options().repeatable(true))
+            .body(())?,
+    )
+    .await
+    {
+        Err(error) => match error.retry_after() {
+            Some(wait) => bail!(
+                "the relay has had too many logins: try again in {} s",
+                wait.as_secs() + 1
+            ),
+            None => bail!(
+                "no answer from {}: {}",
+                relay.api(),
+                anyhow::Error::new(error).root_cause()
+            ),
+        },
+        Ok(answer) => answer,
+    };
+    Ok((
+        answer.head.status,
+        serde_json::from_slice(&answer.body).unwrap_or_default(),
+    ))
 }

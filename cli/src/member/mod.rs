@@ -1,40 +1,28 @@
 //! The member's side of a team's relay: joining it, leaving it, and asking it first.
 
-pub mod command;
-pub mod login;
-mod shortcut;
+pub mod files;
+mod login;
+mod relay_first;
 
 use std::time::Duration;
 
 use ghpace_tokio::{ApiUrl, Builder, Client, Config, Limits, Token};
 use serde_json::Value;
 
-use self::login::Home;
-use self::shortcut::RelayFirst;
-use crate::Options;
-use crate::options::positive_duration;
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "After `ghpace login`")]
-pub struct Settings {
-    /// Do not ask the team's relay
-    #[arg(long, env = "GHPACE_NO_TEAM", value_parser = clap::builder::BoolishValueParser::new(), hide_short_help = true)]
-    no_team: bool,
-
-    /// How long the team's relay has to answer, before your own token is used
-    #[arg(long, env = "GHPACE_TEAM_TIMEOUT", value_name = "TIME", default_value = "5s", value_parser = positive_duration, hide_short_help = true)]
-    team_timeout: Duration,
-}
+use self::files::ConfigDir;
+pub use self::login::{log_in, log_out};
+use self::relay_first::RelayFirst;
+use crate::settings::Options;
 
 /// `client`, asking the team's relay first if the user has joined one for the same GitHub. For
 /// anyone else this costs one attempt to open a file.
-pub fn ask_relay_first(client: Client, options: &Options) -> Client {
-    let Some(home) = Home::find().ok().filter(|_| !options.sandbox) else {
+pub fn with_team_relay(client: Client, options: &Options) -> Client {
+    let Some(config_dir) = ConfigDir::find().ok().filter(|_| !options.sandbox) else {
         return client;
     };
-    match home.load() {
+    match config_dir.load() {
         Ok(Some(login)) if login.api == *client.api() => {
-            client.with_shortcut(RelayFirst::new(login, home, options))
+            client.with_shortcut(RelayFirst::new(login, config_dir, options))
         }
         Ok(_) => client,
         Err(error) => {

@@ -19,13 +19,13 @@ pub struct Caller {
     pub id: u64,
     /// `None` on a Unix socket.
     pub address: Option<IpAddr>,
-    pub program: Program,
+    pub kind: ClientKind,
     /// How long the request may be held. `None` is for as long as it takes.
     pub patience: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Program {
+pub enum ClientKind {
     Gh,
     Curl,
     Octokit,
@@ -37,29 +37,29 @@ impl Caller {
     /// `hold` is the patience of a program that is not known.
     pub(super) fn of(headers: &HeaderMap, address: Option<IpAddr>, hold: Duration) -> Self {
         let agent = headers.get(USER_AGENT);
-        let program = Program::named(
+        let kind = ClientKind::named(
             agent
                 .and_then(|agent| agent.to_str().ok())
                 .unwrap_or_default(),
         );
-        let usual = match program {
-            Program::Gh | Program::Curl => None,
-            Program::Octokit => Some(NODE_PATIENCE),
-            Program::PyGithub => Some(PYGITHUB_PATIENCE),
-            Program::Other => Some(hold),
+        let usual = match kind {
+            ClientKind::Gh | ClientKind::Curl => None,
+            ClientKind::Octokit => Some(NODE_PATIENCE),
+            ClientKind::PyGithub => Some(PYGITHUB_PATIENCE),
+            ClientKind::Other => Some(hold),
         };
         let mut id = DefaultHasher::new();
         (headers.get(AUTHORIZATION), address, agent).hash(&mut id);
         Self {
             id: id.finish(),
             address,
-            program,
+            kind,
             patience: preferred_wait(headers).or(usual),
         }
     }
 }
 
-impl Program {
+impl ClientKind {
     fn named(agent: &str) -> Self {
         let starts = |names: &[&str]| names.iter().any(|name| agent.starts_with(name));
         match () {
@@ -90,7 +90,7 @@ impl Program {
 
 /// `Prefer: wait=SECONDS`, from RFC 7240.
 fn preferred_wait(headers: &HeaderMap) -> Option<Duration> {
-    super::intake::list(headers, "prefer").find_map(|preference| {
+    super::queue::list(headers, "prefer").find_map(|preference| {
         let (name, seconds) = preference.split(';').next()?.split_once('=')?;
         let seconds: u32 = seconds.trim_matches([' ', '"']).parse().ok()?;
         name.trim()

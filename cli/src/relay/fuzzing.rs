@@ -12,8 +12,8 @@ use http::{HeaderMap, HeaderValue, Response, request};
 use serde_json::Value;
 
 use super::Caller;
-use super::hosts::{OwnNames, is_loopback};
-use super::rewrite::{Swaps, is_for_document};
+use super::hosts::{OwnHostnames, is_loopback};
+use super::rewrite::{UrlMap, is_for_document};
 use super::route::Routes;
 
 const GITHUB: &str = "https://api.github.com";
@@ -22,7 +22,7 @@ const RELAY: &str = "http://relay.test";
 /// A request goes to GitHub and nowhere else, but for a download, which takes no credential along.
 pub fn route(api: &ApiUrl, mut head: request::Parts) {
     Caller::of(&head.headers, None, Duration::ZERO);
-    super::intake::drop_hop_by_hop(&mut head.headers);
+    super::queue::drop_hop_by_hop(&mut head.headers);
     // The front refuses these before it routes.
     let host = head
         .headers
@@ -35,7 +35,7 @@ pub fn route(api: &ApiUrl, mut head: request::Parts) {
         return;
     };
     for local in [None, Some(([127, 0, 0, 1], 4000).into())] {
-        assert!(OwnNames::default().origin(&host, local).is_none() || is_loopback(host.host()));
+        assert!(OwnHostnames::default().origin(&host, local).is_none() || is_loopback(host.host()));
     }
 
     let routes = Routes::new(api, Vec::new()).unwrap();
@@ -96,8 +96,8 @@ fn rewritten(headers: &HeaderMap, body: &[u8], chunk: usize) -> (HeaderMap, Byte
     response
         .headers_mut()
         .insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    let swaps = Swaps::from_iter([(GITHUB.into(), RELAY.into())]);
-    let (head, body) = swaps.apply(response, true).into_parts();
+    let urls = UrlMap::from_iter([(GITHUB.into(), RELAY.into())]);
+    let (head, body) = urls.apply(response, true).into_parts();
     (
         head.headers,
         body.bytes(usize::MAX).now_or_never().unwrap().unwrap(),

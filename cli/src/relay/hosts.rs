@@ -10,14 +10,14 @@ use rustls::pki_types::{CertificateDer, ServerName};
 use rustls::server::ParsedCertificate;
 
 #[derive(Default)]
-pub struct OwnNames {
+pub struct OwnHostnames {
     /// Where clients reach the relay through a proxy or a forwarded port.
     pub public: Vec<Uri>,
     /// Present if the relay speaks TLS. Every name on it is the relay's.
     pub certificate: Option<CertificateDer<'static>>,
 }
 
-impl OwnNames {
+impl OwnHostnames {
     /// The origin that the client addressed, if `host` names this relay. `local` is where the
     /// connection arrived, or `None` on a Unix socket.
     pub fn origin(&self, host: &Authority, local: Option<SocketAddr>) -> Option<String> {
@@ -33,7 +33,7 @@ impl OwnNames {
         if let Some(url) = public {
             return Some(format!("{}://{host}", url.scheme_str()?));
         }
-        let name = bare(host.host());
+        let name = without_brackets(host.host());
         let Some(local) = local else {
             return (is_loopback(name) && host.port().is_none()).then(|| format!("http://{host}"));
         };
@@ -58,13 +58,13 @@ impl OwnNames {
     }
 }
 
-fn bare(host: &str) -> &str {
+fn without_brackets(host: &str) -> &str {
     host.trim_matches(['[', ']'])
 }
 
 pub fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case("localhost")
-        || bare(host)
+        || without_brackets(host)
             .parse()
             .is_ok_and(|address: IpAddr| address.is_loopback())
 }

@@ -29,7 +29,7 @@ pub enum Listener {
 
 /// The two ends of a TCP connection.
 #[derive(Clone, Copy)]
-pub struct Ends {
+pub struct Addresses {
     pub local: SocketAddr,
     pub peer: SocketAddr,
 }
@@ -84,24 +84,24 @@ impl Listener {
         &self,
         stall: Duration,
     ) -> io::Result<(Stream, Option<TlsAcceptor>)> {
-        let (socket, ends, tls): (Box<dyn Socket>, _, _) = match self {
+        let (socket, addresses, tls): (Box<dyn Socket>, _, _) = match self {
             Self::Tcp { socket, tls } => {
                 let (socket, peer) = socket.accept().await?;
                 socket.set_nodelay(true)?;
-                let ends = Ends {
+                let addresses = Addresses {
                     local: socket.local_addr()?,
                     peer,
                 };
-                (Box::new(socket), Some(ends), tls.clone())
+                (Box::new(socket), Some(addresses), tls.clone())
             }
             #[cfg(unix)]
             Self::Unix { socket, .. } => (Box::new(socket.accept().await?.0), None, None),
         };
         Ok((
             Stream {
-                line: Line {
+                connection: Connection {
                     socket: Arc::new(Mutex::new(socket)),
-                    ends,
+                    addresses,
                 },
                 stall,
                 stalled: None,
@@ -122,13 +122,13 @@ impl Socket for tokio::net::UnixStream {}
 
 /// A connection, as its requests see it.
 #[derive(Clone)]
-pub struct Line {
+pub struct Connection {
     socket: Arc<Mutex<Box<dyn Socket>>>,
     /// `None` on a Unix socket.
-    pub ends: Option<Ends>,
+    pub addresses: Option<Addresses>,
 }
 
-impl Line {
+impl Connection {
     /// Asks the kernel. hyper notices a hang-up too, but only when it next reads, and not at all
     /// while the caller's further bytes lie unread.
     #[cfg(unix)]
@@ -154,7 +154,7 @@ impl Line {
     /// unread bytes would reset it, and a caller in mid-request would never see why it was refused.
     pub(super) async fn linger(self) -> io::Result<u64> {
         let mut stream = Stream {
-            line: self,
+            connection: self,
             stall: Duration::ZERO,
             stalled: None,
         };
@@ -169,7 +169,7 @@ impl Line {
 
 /// A connection's bytes. Writing fails if the caller takes none of them for `stall`.
 pub(super) struct Stream {
-    pub line: Line,
+    pub connection: Connection,
     stall: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
@@ -180,7 +180,7 @@ impl AsyncRead for Stream {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.line.socket()).poll_read(context, buffer)
+        Pin::new(&mut *self.connection.socket()).poll_read(context, buffer)
     }
 }
 
@@ -190,7 +190,7 @@ impl AsyncWrite for Stream {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.line.socket()).poll_write(context, bytes);
+        let written = Pin::new(&mut *self.connection.socket()).poll_write(context, bytes);
         if written.is_ready() {
             self.stalled = None;
             return written;
@@ -204,10 +204,10 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.line.socket()).poll_flush(context)
+        Pin::new(&mut *self.connection.socket()).poll_flush(context)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.line.socket()).poll_shutdown(context)
+        Pin::new(&mut *self.connection.socket()).poll_shutdown(context)
     }
 }

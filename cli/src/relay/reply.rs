@@ -25,13 +25,13 @@ pub fn json(status: StatusCode, value: &Value) -> Response<Body> {
 }
 
 pub fn error(status: StatusCode, message: &str) -> Response<Body> {
-    worded(status, &format!("ghpace: {message}"))
+    github_error(status, &format!("ghpace: {message}"))
 }
 
 /// A limit, in the words by which clients know one of GitHub's.
 pub fn limited(why: &str, retry_after: Duration) -> Response<Body> {
     let message = format!("You have exceeded a secondary rate limit. ghpace: {why}");
-    with_retry_after(worded(StatusCode::FORBIDDEN, &message), retry_after)
+    with_retry_after(github_error(StatusCode::FORBIDDEN, &message), retry_after)
 }
 
 pub fn with_retry_after(mut response: Response<Body>, wait: Duration) -> Response<Body> {
@@ -42,7 +42,7 @@ pub fn with_retry_after(mut response: Response<Body>, wait: Duration) -> Respons
     response
 }
 
-fn worded(status: StatusCode, message: &str) -> Response<Body> {
+fn github_error(status: StatusCode, message: &str) -> Response<Body> {
     json(
         status,
         &json!({ "message": message, "status": status.as_str() }),
@@ -51,16 +51,16 @@ fn worded(status: StatusCode, message: &str) -> Response<Body> {
 
 /// Why a request never reached the answerer.
 #[derive(Debug)]
-pub(super) struct Refusal(pub StatusCode, pub String);
+pub(super) struct Rejection(pub StatusCode, pub String);
 
-impl Refusal {
+impl Rejection {
     /// When to ask again, if the relay is full.
-    const BUSY_FOR: Duration = Duration::from_secs(5);
+    const RETRY_AFTER_WHEN_FULL: Duration = Duration::from_secs(5);
 
     pub fn response(&self) -> Response<Body> {
         let response = error(self.0, &self.1);
         if self.0 == StatusCode::TOO_MANY_REQUESTS {
-            with_retry_after(response, Self::BUSY_FOR)
+            with_retry_after(response, Self::RETRY_AFTER_WHEN_FULL)
         } else {
             response
         }

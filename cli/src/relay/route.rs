@@ -9,13 +9,13 @@ use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request};
 
 use super::hosts::is_loopback;
-use super::reply::Refusal;
-use super::rewrite::Swaps;
+use super::reply::Rejection;
+use super::rewrite::UrlMap;
 
 const REST: &str = "/api/v3";
 const UPLOADS: &str = "/api/uploads";
 /// Downloads come from a few dozen storage hosts.
-const DOWNLOAD_HOSTS_KEPT: usize = 256;
+const MAX_DOWNLOAD_HOSTS: usize = 256;
 
 pub struct Routes {
     api: ApiUrl,
@@ -23,7 +23,7 @@ pub struct Routes {
     /// `None` if the API takes its uploads itself.
     uploads: Option<String>,
     /// Whether the API is on loopback, where it stands in for `sites` and nothing may reach them.
-    is_stand_in: bool,
+    is_loopback_api: bool,
     /// The GitHubs that gh may name on a Unix socket.
     sites: Vec<String>,
     /// Where GitHub has lately redirected gh to, newest first.
@@ -33,7 +33,7 @@ pub struct Routes {
 pub struct Route {
     pub uri: Uri,
     /// What turns GitHub's URLs into ones that lead back through the relay.
-    pub swaps: Swaps,
+    pub urls: UrlMap,
 }
 
 impl Routes {
@@ -45,7 +45,7 @@ impl Routes {
             None => api.resolve(&cloud).is_ok().then_some(cloud),
         };
         Ok(Self {
-            is_stand_in: api.resolve("")?.host().is_some_and(is_loopback),
+            is_loopback_api: api.resolve("")?.host().is_some_and(is_loopback),
             sites: other_sites
                 .into_iter()
                 .chain([api.hostname()])
@@ -59,7 +59,7 @@ impl Routes {
     }
 
     /// For a request to the relay's own `origin`, in github.com's layout or in Enterprise Server's.
-    pub fn direct(&self, head: &request::Parts, origin: &str) -> Result<Route, Refusal> {
+    pub fn direct(&self, head: &request::Parts, origin: &str) -> Result<Route, Rejection> {
         let prefix = if head.uri.path().starts_with("/api/") {
             REST
         } else {
@@ -73,7 +73,7 @@ impl Routes {
     }
 
     /// For a request on a Unix socket, where gh sends the traffic of every host.
-    pub fn by_host(&self, head: &mut request::Parts, host: &Authority) -> Result<Route, Refusal> {
+    pub fn by_host(&self, head: &mut request::Parts, host: &Authority) -> Result<Route, Rejection> {
         // `elsewhere:1.github.com` ends like one of GitHub's hosts, and would connect to `elsewhere`.
         let port = host.port().map(|port| format!(":{port}"));
         if host.as_str() != format!("{}{}", host.host(), port.unwrap_or_default()) {
@@ -94,12 +94,12 @@ impl Routes {
                 own_scheme.to_owned()
             }
             Some(site)
-                if self.is_stand_in && name == site && head.uri.path().starts_with("/api/") =>
+                if self.is_loopback_api && name == site && head.uri.path().starts_with("/api/") =>
             {
                 return self.direct(head, &format!("https://{site}"));
             }
             Some(site)
-                if self.is_stand_in
+                if self.is_loopback_api
                     && ["api", "uploads"]
                         .iter()
                         .any(|part| name == format!("{part}.{site}")) =>
@@ -110,7 +110,7 @@ impl Routes {
                     format!("https://uploads.{site}"),
                 );
             }
-            Some(_) if !self.is_stand_in => "https".to_owned(),
+            Some(_) if !self.is_loopback_api => "https".to_owned(),
             _ => self.download_scheme(head, host)?,
         };
         let uri = format!("{scheme}://{name}{}", target(head))
@@ -118,7 +118,7 @@ impl Routes {
             .map_err(malformed)?;
         Ok(Route {
             uri,
-            swaps: Swaps::default(),
+            urls: UrlMap::default(),
         })
     }
 
@@ -136,7 +136,7 @@ impl Routes {
             let mut downloads = self.downloads();
             downloads.retain(|known| *known != origin);
             downloads.push_front(origin);
-            downloads.truncate(DOWNLOAD_HOSTS_KEPT);
+            downloads.truncate(MAX_DOWNLOAD_HOSTS);
         }
     }
 
@@ -144,7 +144,7 @@ impl Routes {
         &self,
         head: &mut request::Parts,
         host: &Authority,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, Rejection> {
         let downloads = self.downloads();
         let known = downloads
             .iter()
@@ -158,7 +158,7 @@ impl Routes {
         head.headers
             .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         scheme.map(str::to_owned).ok_or_else(|| {
-            Refusal(
+            Rejection(
                 StatusCode::MISDIRECTED_REQUEST,
                 format!("this relay serves {}, and does not go to {host}", self.api),
             )
@@ -171,7 +171,7 @@ impl Routes {
         head: &request::Parts,
         rest: String,
         uploads: String,
-    ) -> Result<Route, Refusal> {
+    ) -> Result<Route, Rejection> {
         let target = target(head);
         let below = |prefix: &str| {
             target
@@ -201,7 +201,7 @@ impl Routes {
             .chain([(self.rest.clone(), rest)]);
         Ok(Route {
             uri: self.api.resolve(&url).map_err(malformed)?,
-            swaps: roots.collect(),
+            urls: roots.collect(),
         })
     }
 
@@ -225,8 +225,8 @@ fn is_assets(path: &str) -> bool {
     )
 }
 
-fn malformed(error: impl ToString) -> Refusal {
-    Refusal(StatusCode::BAD_REQUEST, error.to_string())
+fn malformed(error: impl ToString) -> Rejection {
+    Rejection(StatusCode::BAD_REQUEST, error.to_string())
 }
 
 #[cfg(test)]

@@ -19,23 +19,23 @@ use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
 use super::listen::Stream;
-use super::reply::Refusal;
-use super::{Answerer, Listener, Relay};
+use super::reply::Rejection;
+use super::{Listener, Relay, Responder};
 
 /// A request's line and headers. It also bounds each connection's buffers.
-const LARGEST_HEAD: usize = 16 << 10;
+const MAX_HEAD_BYTES: usize = 16 << 10;
 /// Connections beyond one for each place in the queue.
 const SPARE_CONNECTIONS: usize = 1024;
 /// How long a connection that is only to be refused may take to ask.
-const UNWELCOME_FOR: Duration = Duration::from_secs(1);
+const REJECTED_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a refused caller may go on sending before it is cut off.
 const LINGER: Duration = Duration::from_secs(5);
 /// After a failed `accept`, which mostly means that no file descriptor is left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Once the relay is stopping, a request that cannot leave within this time is sent away.
-const LAST_CALL: Duration = Duration::from_secs(2);
+const SHUTDOWN_MAX_WAIT: Duration = Duration::from_secs(2);
 
-impl<A: Answerer> Relay<A> {
+impl<A: Responder> Relay<A> {
     /// Serves until `stop`, and then gives what is in flight `grace` to finish.
     pub async fn serve<T>(
         self,
@@ -44,7 +44,7 @@ impl<A: Answerer> Relay<A> {
         grace: Duration,
     ) -> T {
         let (relay, stopping) = (Arc::new(self), CancellationToken::new());
-        let most = relay.settings.max_queue as usize + SPARE_CONNECTIONS;
+        let limit = relay.settings.max_queue as usize + SPARE_CONNECTIONS;
         let (mut connections, mut stop, mut is_failing) = (JoinSet::new(), pin!(stop), false);
         let outcome = loop {
             let accepting = listeners
@@ -60,13 +60,13 @@ impl<A: Answerer> Relay<A> {
                 accepted,
             ) {
                 (_, Ok((stream, tls))) => {
-                    let why = || format!("the relay has its {most} connections (--max-queue)");
-                    let refusal = (connections.len() >= most)
-                        .then(|| Refusal(StatusCode::TOO_MANY_REQUESTS, why()));
-                    connections.spawn(relay.clone().converse(
+                    let why = || format!("the relay has its {limit} connections (--max-queue)");
+                    let rejection = (connections.len() >= limit)
+                        .then(|| Rejection(StatusCode::TOO_MANY_REQUESTS, why()));
+                    connections.spawn(relay.clone().serve_connection(
                         stream,
                         tls,
-                        refusal,
+                        rejection,
                         stopping.clone(),
                     ));
                 }
@@ -82,7 +82,9 @@ impl<A: Answerer> Relay<A> {
         };
         drop(listeners);
         let client = &relay.session.client;
-        client.pacer().wind_down(client.layer().now() + LAST_CALL);
+        client
+            .pacer()
+            .wind_down(client.layer().now() + SHUTDOWN_MAX_WAIT);
         stopping.cancel();
         drop(
             timeout(grace, async {
@@ -94,26 +96,27 @@ impl<A: Answerer> Relay<A> {
         outcome
     }
 
-    async fn converse(
+    async fn serve_connection(
         self: Arc<Self>,
         stream: Stream,
         tls: Option<TlsAcceptor>,
-        refusal: Option<Refusal>,
+        rejection: Option<Rejection>,
         stopping: CancellationToken,
     ) {
-        let line = stream.line.clone();
-        let refusal = match (refusal, self.doorkeeper.zip(line.ends)) {
-            (None, Some((admits, ends))) => {
-                let is_admitted = tokio::task::spawn_blocking(move || admits(ends))
+        let connection = stream.connection.clone();
+        let rejection = match (rejection, self.peer_check.zip(connection.addresses)) {
+            (None, Some((admits, addresses))) => {
+                let is_admitted = tokio::task::spawn_blocking(move || admits(addresses))
                     .await
                     .unwrap_or(false);
-                (!is_admitted)
-                    .then(|| Refusal(StatusCode::FORBIDDEN, "this relay is another user's".into()))
+                (!is_admitted).then(|| {
+                    Rejection(StatusCode::FORBIDDEN, "this relay is another user's".into())
+                })
             }
-            (refusal, _) => refusal,
+            (rejection, _) => rejection,
         };
-        let idle = if refusal.is_some() {
-            UNWELCOME_FOR
+        let idle = if rejection.is_some() {
+            REJECTED_IDLE_TIMEOUT
         } else {
             self.settings.idle_timeout
         };
@@ -128,35 +131,35 @@ impl<A: Answerer> Relay<A> {
             },
         };
         let service = service_fn(|request| async {
-            let Some(refusal) = &refusal else {
-                return Ok::<_, Infallible>(self.handle(request, &line).await);
+            let Some(rejection) = &rejection else {
+                return Ok::<_, Infallible>(self.handle(request, &connection).await);
             };
-            let mut response = refusal.response();
+            let mut response = rejection.response();
             response
                 .headers_mut()
                 .insert(CONNECTION, HeaderValue::from_static("close"));
             Ok(response)
         });
-        let mut connection = pin!(
+        let mut serving = pin!(
             http1::Builder::new()
                 .timer(TokioTimer::new())
                 .header_read_timeout(idle)
-                .max_header_size(LARGEST_HEAD)
-                .max_buf_size(LARGEST_HEAD)
+                .max_header_size(MAX_HEAD_BYTES)
+                .max_buf_size(MAX_HEAD_BYTES)
                 .title_case_headers(true)
                 .serve_connection(TokioIo::new(stream), service)
         );
         // hyper has answered whatever can be answered, and a broken connection is the caller's affair.
         if stopping
-            .run_until_cancelled(connection.as_mut())
+            .run_until_cancelled(serving.as_mut())
             .await
             .is_none()
         {
-            connection.as_mut().graceful_shutdown();
-            drop(connection.await);
+            serving.as_mut().graceful_shutdown();
+            drop(serving.await);
         }
         stopping
-            .run_until_cancelled(timeout(LINGER, line.clone().linger()))
+            .run_until_cancelled(timeout(LINGER, connection.clone().linger()))
             .await;
     }
 }

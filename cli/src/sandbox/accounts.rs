@@ -13,14 +13,14 @@ use super::reply::Request;
 use super::repos::Repo;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Caller {
+pub(super) enum Principal {
     Anonymous,
     User(String),
     App(u64),
     Installation(u64),
 }
 
-impl Caller {
+impl Principal {
     pub fn login(&self) -> String {
         match self {
             Self::Anonymous => "anonymous".into(),
@@ -41,9 +41,9 @@ pub(super) struct Accounts {
 
 impl Accounts {
     /// The caller, or the message of a 401.
-    pub fn identify(&self, request: &Request, now: Duration) -> Result<Caller, &'static str> {
+    pub fn identify(&self, request: &Request, now: Duration) -> Result<Principal, &'static str> {
         let Some(header) = request.headers().get(AUTHORIZATION) else {
-            return Ok(Caller::Anonymous);
+            return Ok(Principal::Anonymous);
         };
         let token = header.to_str().ok().and_then(token);
         let token = token.filter(|token| !self.revoked.contains(token));
@@ -51,7 +51,7 @@ impl Accounts {
         if let Some(identity) = self.apps.identify(&token, now) {
             return identity;
         }
-        Ok(Caller::User(match token.split_once('.') {
+        Ok(Principal::User(match token.split_once('.') {
             Some((login, _)) => login.to_ascii_lowercase(),
             // It may be a real token, which must not come back in an answer as a login.
             None => format!("user-{}", stable_id(&token)),
@@ -71,27 +71,27 @@ impl Accounts {
         members.is_some_and(|members| members.contains(&login.to_ascii_lowercase()))
     }
 
-    pub fn is_insider(&self, caller: &Caller, owner: &str) -> bool {
+    pub fn is_insider(&self, caller: &Principal, owner: &str) -> bool {
         match caller {
-            Caller::Anonymous | Caller::App(_) => false,
-            Caller::Installation(id) => {
+            Principal::Anonymous | Principal::App(_) => false,
+            Principal::Installation(id) => {
                 let installation = self.apps.installations.get(id);
                 installation.is_some_and(|it| it.owner.eq_ignore_ascii_case(owner))
             }
-            Caller::User(login) => {
+            Principal::User(login) => {
                 login.eq_ignore_ascii_case(owner) || self.is_member(owner, login)
             }
         }
     }
 
-    pub fn can_see(&self, caller: &Caller, repo: &Repo) -> bool {
+    pub fn can_see(&self, caller: &Principal, repo: &Repo) -> bool {
         !repo.private || self.is_insider(caller, &repo.owner)
     }
 
     /// Until an owner is given members, anyone with a token maintains its public repositories.
-    pub fn can_push(&self, caller: &Caller, repo: &Repo) -> bool {
+    pub fn can_push(&self, caller: &Principal, repo: &Repo) -> bool {
         let open = !self.members.contains_key(&repo.owner.to_ascii_lowercase());
-        (open && *caller != Caller::Anonymous) || self.is_insider(caller, &repo.owner)
+        (open && *caller != Principal::Anonymous) || self.is_insider(caller, &repo.owner)
     }
 }
 

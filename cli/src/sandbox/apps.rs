@@ -11,11 +11,11 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use super::accounts::Caller;
+use super::accounts::Principal;
 use super::reply::{self, Response};
 use super::samples::timestamp;
 
-const LONGEST_JWT_SECONDS: u64 = 600;
+const MAX_JWT_SECONDS: u64 = 600;
 const UNREADABLE: &str = "A JSON web token could not be decoded";
 
 #[derive(Default)]
@@ -45,14 +45,14 @@ impl Apps {
     }
 
     /// `None` if the token is neither a JWT nor an installation's; an error is the message of a 401.
-    pub fn identify(&self, token: &str, now: Duration) -> Option<Result<Caller, &'static str>> {
+    pub fn identify(&self, token: &str, now: Duration) -> Option<Result<Principal, &'static str>> {
         if token.starts_with("eyJ") {
-            return Some(self.verify(token, now.as_secs()).map(Caller::App));
+            return Some(self.verify(token, now.as_secs()).map(Principal::App));
         }
         let ["ghs", installation, expiry, _] = token.split('_').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let caller = Caller::Installation(installation.parse().ok()?);
+        let caller = Principal::Installation(installation.parse().ok()?);
         let alive = now.as_secs() < expiry.parse().ok()?;
         Some(alive.then_some(caller).ok_or("Bad credentials"))
     }
@@ -93,7 +93,7 @@ impl Apps {
             (issued, _) if issued.is_none_or(|issued| issued > now) => Err(
                 "'Issued at' claim ('iat') must be an Integer representing the time that the assertion was issued",
             ),
-            (_, Some(expiry)) if expiry > now + LONGEST_JWT_SECONDS => {
+            (_, Some(expiry)) if expiry > now + MAX_JWT_SECONDS => {
                 Err("'Expiration time' claim ('exp') is too far in the future")
             }
             (_, Some(expiry)) if expiry > now => Ok(app),

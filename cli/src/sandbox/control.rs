@@ -4,13 +4,14 @@ use http::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::Model;
 use super::reply::{self, Request, Response};
-use super::{Model, options};
+use crate::settings::sandbox::duration;
 
 /// The route's name and its JSON body.
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase", deny_unknown_fields)]
-enum Order {
+enum ControlRequest {
     Bump {
         path: String,
     },
@@ -63,7 +64,7 @@ pub(super) fn serve(model: &mut Model, request: &Request) -> Option<Response> {
     let name = request.uri().path().strip_prefix("/_sandbox/")?;
     Some(match (request.method(), name) {
         (&Method::GET, "summary") => reply::json(200, &json!(model.summary())),
-        (&Method::POST, _) => match obey(model, name, request.body()) {
+        (&Method::POST, _) => match apply(model, name, request.body()) {
             Ok(()) => reply::empty(204),
             Err(error) => reply::json(400, &json!({"message": error.to_string()})),
         },
@@ -71,21 +72,21 @@ pub(super) fn serve(model: &mut Model, request: &Request) -> Option<Response> {
     })
 }
 
-fn obey(model: &mut Model, name: &str, body: &[u8]) -> anyhow::Result<()> {
+fn apply(model: &mut Model, name: &str, body: &[u8]) -> anyhow::Result<()> {
     let body: Value = serde_json::from_slice(body)?;
     match serde_json::from_value(json!({name: body}))? {
-        Order::Bump { path } => model.bump(&path),
-        Order::Set { path, fields } => model.set(&path, fields),
-        Order::Remove { path } => model.remove(&path),
-        Order::Seed { path, items } => model.seed(&path, items),
-        Order::Add { path, item } => model.add(&path, item),
-        Order::Rename { from, to } => model.rename(&from, &to),
-        Order::Private { repo, private } => model.set_private(&repo, private),
-        Order::Member { org, login, member } => model.set_member(&org, &login, member),
-        Order::Revoke { token } => model.revoke(&token),
-        Order::App { id, key } => model.set_app_key(id, &key)?,
-        Order::Install { app, id, owner } => model.install(app, id, &owner),
-        Order::Advance { by } => model.advance(options::duration(&by).map_err(anyhow::Error::msg)?),
+        ControlRequest::Bump { path } => model.bump(&path),
+        ControlRequest::Set { path, fields } => model.set(&path, fields),
+        ControlRequest::Remove { path } => model.remove(&path),
+        ControlRequest::Seed { path, items } => model.seed(&path, items),
+        ControlRequest::Add { path, item } => model.add(&path, item),
+        ControlRequest::Rename { from, to } => model.rename(&from, &to),
+        ControlRequest::Private { repo, private } => model.set_private(&repo, private),
+        ControlRequest::Member { org, login, member } => model.set_member(&org, &login, member),
+        ControlRequest::Revoke { token } => model.revoke(&token),
+        ControlRequest::App { id, key } => model.set_app_key(id, &key)?,
+        ControlRequest::Install { app, id, owner } => model.install(app, id, &owner),
+        ControlRequest::Advance { by } => model.advance(duration(&by).map_err(anyhow::Error::msg)?),
     }
     Ok(())
 }

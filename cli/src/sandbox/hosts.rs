@@ -3,10 +3,10 @@
 
 use http::header::CONTENT_LENGTH;
 
-use super::accounts::Caller;
-use super::call::{Call, join};
-use super::reply::{self, Filler, Response, not_found};
-use super::world::World;
+use super::accounts::Principal;
+use super::dataset::Dataset;
+use super::parsed::{ParsedRequest, join};
+use super::reply::{self, GeneratedBody, Response, not_found};
 use super::{conditional, media};
 
 /// How the API's longer paths begin. No owner has one of these names.
@@ -14,29 +14,29 @@ const API_ROOTS: &str = "app applications enterprises gists installation network
     organizations orgs projects repos repositories search teams user users";
 
 /// The prefix of the host that a path without one is for.
-fn implied_prefix(call: &Call) -> Option<&'static str> {
+fn implied_prefix(call: &ParsedRequest) -> Option<&'static str> {
     let [first, _, kind, _, ..] = call.path()[..] else {
         return None;
     };
     let is_taken = first.starts_with('_') || API_ROOTS.split(' ').any(|root| root == first);
     match kind {
-        _ if is_taken || call.caller != Caller::Anonymous => None,
+        _ if is_taken || call.caller != Principal::Anonymous => None,
         "pull" | "commit" | "compare" => Some("_web"),
         _ => Some("_raw"),
     }
 }
 
 /// The answer, if the call is for one of these hosts.
-pub(super) fn serve(world: &mut World, call: &Call) -> Option<Response> {
+pub(super) fn serve(data: &mut Dataset, call: &ParsedRequest) -> Option<Response> {
     let path = Vec::from_iter(implied_prefix(call).into_iter().chain(call.path()));
     let response = match &path[..] {
         ["_download", size] => return Some(size.parse().map_or_else(|_| not_found(), download)),
         ["_web", "raw", owner, name, rest @ ..] if rest.first() == Some(&"pull") => {
-            changes(world, owner, name, rest, true)
+            changes(data, owner, name, rest, true)
         }
-        ["_web", owner, name, rest @ ..] => changes(world, owner, name, rest, false),
+        ["_web", owner, name, rest @ ..] => changes(data, owner, name, rest, false),
         ["_raw", owner, name, "refs", "heads" | "tags", _, file @ ..]
-        | ["_raw", owner, name, _, file @ ..] => raw(world, call, owner, name, file),
+        | ["_raw", owner, name, _, file @ ..] => raw(data, call, owner, name, file),
         ["_web" | "_raw", ..] => None,
         _ => return None,
     };
@@ -50,7 +50,7 @@ pub(super) fn serve(world: &mut World, call: &Call) -> Option<Response> {
 
 /// The web host takes no API token. It sends a pull request's diff on to another host, here `/_web/raw`.
 fn changes(
-    world: &mut World,
+    data: &mut Dataset,
     owner: &str,
     name: &str,
     rest: &[&str],
@@ -68,9 +68,9 @@ fn changes(
         "compare" => "compare",
         _ => return None,
     };
-    let origin = world.origin.clone();
+    let origin = data.origin.clone();
     let path = [&["repos", owner, name, collection], middle, &[last]].concat();
-    let place = world.locate_for(&Caller::Anonymous, &origin, &path)?;
+    let place = data.locate_for(&Principal::Anonymous, &origin, &path)?;
     let repo = place.repo.as_ref()?;
     let onward = |status, host| {
         let repo_url = join(&format!("{origin}{host}"), &[&repo.owner, &repo.name]);
@@ -79,20 +79,26 @@ fn changes(
     match *kind {
         _ if place.moved => onward(301, "/_web"),
         "pull" if !redirected => onward(302, "/_web/raw"),
-        _ => media::render(format, &place, &world.read(&place)?),
+        _ => media::render(format, &place, &data.read(&place)?),
     }
 }
 
-fn raw(world: &mut World, call: &Call, owner: &str, name: &str, file: &[&str]) -> Option<Response> {
+fn raw(
+    data: &mut Dataset,
+    call: &ParsedRequest,
+    owner: &str,
+    name: &str,
+    file: &[&str],
+) -> Option<Response> {
     file.first()?;
     let path = [&["repos", owner, name, "contents"], file].concat();
-    let place = world.locate_for(&call.caller, &call.base, &path)?;
-    media::render("raw", &place, &world.read(&place)?)
+    let place = data.locate_for(&call.caller, &call.base, &path)?;
+    media::render("raw", &place, &data.read(&place)?)
 }
 
 fn download(size: u64) -> Response {
     let mut response = reply::text(200, "application/octet-stream", String::new());
     reply::set(&mut response, CONTENT_LENGTH, size);
-    response.extensions_mut().insert(Filler(size));
+    response.extensions_mut().insert(GeneratedBody(size));
     response
 }

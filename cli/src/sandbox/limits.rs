@@ -20,28 +20,28 @@ pub(super) struct Cost {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Refusal {
+pub(super) struct Block {
     pub primary: bool,
     pub until: Duration,
     /// When the caller first heard of it.
-    pub told: Duration,
+    pub announced_at: Duration,
 }
 
 pub(super) enum Verdict {
     Admitted,
-    Tripped(Refusal),
-    StillBlocked(Refusal),
+    Tripped(Block),
+    StillBlocked(Block),
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Budget {
+pub(super) struct PrimaryLimit {
     pub limit: u64,
     pub used: u64,
     pub reset: Duration,
-    refusal: Option<Refusal>,
+    refusal: Option<Block>,
 }
 
-impl Budget {
+impl PrimaryLimit {
     pub fn remaining(&self) -> u64 {
         self.limit.saturating_sub(self.used)
     }
@@ -75,11 +75,11 @@ struct Charge {
 #[derive(Default)]
 pub(super) struct Meter {
     anonymous: bool,
-    budgets: HashMap<&'static str, Budget>,
+    budgets: HashMap<&'static str, PrimaryLimit>,
     windows: HashMap<Counter, Window>,
     /// When each request in flight will be answered.
     in_flight: Vec<Duration>,
-    block: Option<Refusal>,
+    block: Option<Block>,
     pub quota: u64,
     pub last_seen: Duration,
 }
@@ -93,7 +93,7 @@ impl Meter {
     }
 
     /// The budget as it stands. Its window opens with the first request that it pays for.
-    pub fn budget(&self, options: &Options, now: Duration, resource: &str) -> Budget {
+    pub fn budget(&self, options: &Options, now: Duration, resource: &str) -> PrimaryLimit {
         let current = self.budgets.get(resource).filter(|it| it.reset > now);
         current.copied().unwrap_or_else(|| {
             let (ceiling, span) = match (resource, self.anonymous) {
@@ -102,10 +102,10 @@ impl Meter {
                 (_, true) => (60, options.reset),
                 (_, false) => (options.budget, options.reset),
             };
-            Budget {
+            PrimaryLimit {
                 limit: ceiling.min(options.budget),
                 used: 0,
-                reset: Duration::from_secs(seconds_up(now + span)),
+                reset: Duration::from_secs(ceil_seconds(now + span)),
                 refusal: None,
             }
         })
@@ -124,11 +124,11 @@ impl Meter {
         if let Some(refusal) = self.block.filter(|it| it.until > now).or(budget.refusal) {
             return Verdict::StillBlocked(refusal);
         }
-        let told = now + cost.server_time;
-        let refusal = |primary, until| Refusal {
+        let announced_at = now + cost.server_time;
+        let refusal = |primary, until| Block {
             primary,
             until,
-            told,
+            announced_at,
         };
         if !options.unlimited && budget.remaining() == 0 {
             budget.refusal = Some(refusal(true, budget.reset));
@@ -158,13 +158,13 @@ impl Meter {
             self.windows.retain(|_, window| !window.is_idle(now));
         }
         let charges = charges(options, cost);
-        let crowded = (self.in_flight.len() >= options.in_flight).then_some(now);
+        let too_many_in_flight = (self.in_flight.len() >= options.in_flight).then_some(now);
         let full = charges.iter().filter_map(|charge| {
             let mut unused = Window::default();
             let window = self.windows.get_mut(&charge.counter).unwrap_or(&mut unused);
             window.full_until(now, charge.weight, charge.limit)
         });
-        if let Some(room) = full.chain(crowded).max() {
+        if let Some(room) = full.chain(too_many_in_flight).max() {
             return Some(room.max(now + options.penalty));
         }
         for charge in charges {
@@ -213,6 +213,6 @@ fn charges(options: &Options, cost: &Cost) -> Vec<Charge> {
     charges
 }
 
-pub(super) fn seconds_up(time: Duration) -> u64 {
+pub(super) fn ceil_seconds(time: Duration) -> u64 {
     time.as_secs() + u64::from(time.subsec_nanos() > 0)
 }

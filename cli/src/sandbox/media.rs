@@ -4,15 +4,19 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::json;
 
-use super::call::{Call, as_strs};
+use super::dataset::ResolvedPath;
 use super::documents::{Object, object};
+use super::parsed::{ParsedRequest, as_strs};
 use super::reply::{self, Response};
-use super::world::Place;
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 
 /// The answer, if the call's `Accept` asks for something other than this document's JSON.
-pub(super) fn negotiate(call: &Call, place: &Place, document: &Object) -> Option<Response> {
+pub(super) fn negotiate(
+    call: &ParsedRequest,
+    place: &ResolvedPath,
+    document: &Object,
+) -> Option<Response> {
     let formats: &[&str] = match as_strs(&place.rest)[..] {
         ["pulls" | "commits", _] | ["compare", _, ..] => &["diff", "patch"],
         ["contents", ..] => &["raw"],
@@ -25,8 +29,8 @@ pub(super) fn negotiate(call: &Call, place: &Place, document: &Object) -> Option
     Some(response)
 }
 
-pub(super) fn render(format: &str, place: &Place, document: &Object) -> Option<Response> {
-    let line = signature(place, document);
+pub(super) fn render(format: &str, place: &ResolvedPath, document: &Object) -> Option<Response> {
+    let line = version_line(place, document);
     let diff =
         format!("diff --git a/NOTES b/NOTES\n--- a/NOTES\n+++ b/NOTES\n@@ -0,0 +1 @@\n+{line}");
     let body = match format {
@@ -43,7 +47,7 @@ pub(super) fn render(format: &str, place: &Place, document: &Object) -> Option<R
 }
 
 /// Completes a document under `contents` as a file.
-pub(super) fn file(place: &Place, mut document: Object) -> Object {
+pub(super) fn file(place: &ResolvedPath, mut document: Object) -> Object {
     let content = content(place, &document);
     document.extend(object(json!({
         "type": "file",
@@ -54,15 +58,15 @@ pub(super) fn file(place: &Place, mut document: Object) -> Object {
     document
 }
 
-fn content(place: &Place, document: &Object) -> Vec<u8> {
+fn content(place: &ResolvedPath, document: &Object) -> Vec<u8> {
     let written = document
         .get("content")
         .and_then(|it| BASE64_STANDARD.decode(it.as_str()?).ok());
-    written.unwrap_or_else(|| signature(place, document).into_bytes())
+    written.unwrap_or_else(|| version_line(place, document).into_bytes())
 }
 
 /// A line that tells one document, and one version of it, from any other.
-fn signature(place: &Place, document: &Object) -> String {
+fn version_line(place: &ResolvedPath, document: &Object) -> String {
     let repo = place
         .repo
         .iter()

@@ -12,7 +12,6 @@
 
 mod accounts;
 mod apps;
-mod call;
 mod conditional;
 mod control;
 mod documents;
@@ -21,9 +20,11 @@ mod hosts;
 mod limits;
 mod media;
 mod model;
-mod options;
+mod parsed;
+
+mod dataset;
+mod history;
 mod paging;
-mod record;
 mod reply;
 mod repos;
 mod rest;
@@ -34,33 +35,12 @@ mod setup;
 #[cfg(test)]
 mod tests;
 mod window;
-mod world;
 
-use std::io::{self, Write};
-
-use anyhow::Context;
-
-use crate::interrupt::Signals;
-use crate::usage;
-
+pub use crate::settings::sandbox::SandboxOptions as Options;
+pub use history::{Logged, Summary};
 pub use model::Model;
-pub use options::Options;
-pub use record::{Logged, Summary};
 pub use reply::{Action, Reply, Request, Response};
 pub use server::Sandbox;
 
 /// A token for callers that have none of their own. Its user is `sandbox`.
 pub const TOKEN: &str = "sandbox.1";
-
-/// The `sandbox` command: prints the URL, then serves until Ctrl-C or SIGTERM.
-pub async fn run(options: Options) -> anyhow::Result<()> {
-    let listen = options.listen;
-    // Whoever reads the URL may signal at once, so the handlers come first.
-    let mut signals = Signals::new()?;
-    let sandbox = Sandbox::start(options)
-        .with_context(|| format!("cannot listen on {listen}"))
-        .map_err(usage)?;
-    writeln!(io::stdout(), "{}", sandbox.url())?;
-    signals.next().await;
-    Ok(())
-}

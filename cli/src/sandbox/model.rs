@@ -8,13 +8,13 @@ use http::StatusCode;
 use http::header::{DATE, RETRY_AFTER};
 use serde_json::{Value, json};
 
-use super::accounts::Caller;
-use super::call::Call;
-use super::limits::{Cost, Meter, Refusal, Verdict, seconds_up};
-use super::record::{Logged, Record, Summary};
+use super::accounts::Principal;
+use super::dataset::Dataset;
+use super::history::{History, Logged, Summary};
+use super::limits::{Block, Cost, Meter, Verdict, ceil_seconds};
+use super::parsed::ParsedRequest;
 use super::reply::{self, Action, Reply, Request, Response, set};
 use super::routes::{self, Route};
-use super::world::World;
 use super::{Options, conditional, control, graphql, hosts};
 
 /// Past this many callers, the one seen longest ago starts afresh.
@@ -29,9 +29,9 @@ pub struct Model {
     epoch: Duration,
     elapsed: Duration,
     skipped: Duration,
-    pub(super) world: World,
-    meters: HashMap<Caller, Meter>,
-    record: Record,
+    pub(super) data: Dataset,
+    meters: HashMap<Principal, Meter>,
+    history: History,
     interceptor: Option<Interceptor>,
     /// Requests that met the limits, and those that passed them: what faults are injected by.
     attempts: u64,
@@ -42,17 +42,17 @@ impl Model {
     /// A model whose URLs start with `origin`, and whose `Date` is `start` plus the elapsed time.
     pub fn new(options: Options, origin: &str, start: SystemTime) -> Self {
         Self {
-            world: World {
+            data: Dataset {
                 origin: origin.trim_end_matches('/').to_owned(),
                 sample_count: options.items,
-                ..World::default()
+                ..Dataset::default()
             },
             options,
             epoch: start.duration_since(UNIX_EPOCH).unwrap_or_default(),
             elapsed: Duration::ZERO,
             skipped: Duration::ZERO,
             meters: HashMap::new(),
-            record: Record::default(),
+            history: History::default(),
             interceptor: None,
             attempts: 0,
             admissions: 0,
@@ -98,7 +98,7 @@ impl Model {
             response,
             held,
         };
-        self.record.add(self.elapsed, request, &reply);
+        self.history.add(self.elapsed, request, &reply);
         reply
     }
 
@@ -140,12 +140,12 @@ impl Model {
 
     /// Totals since the start.
     pub fn summary(&self) -> Summary {
-        self.record.summary.clone()
+        self.history.summary.clone()
     }
 
     /// The latest 2,000 requests, oldest first.
     pub fn log(&self) -> Vec<Logged> {
-        self.record.log.iter().cloned().collect()
+        self.history.log.iter().cloned().collect()
     }
 
     /// The quota that a user, `installation-ID` or `anonymous` has spent since the start.
@@ -162,21 +162,21 @@ impl Model {
     }
 
     fn answer(&mut self, request: &Request, action: &Action, after: Duration) -> Option<Response> {
-        let (caller, rejection) = match self.world.accounts.identify(request, self.now()) {
+        let (caller, rejection) = match self.data.accounts.identify(request, self.now()) {
             Ok(caller) => (caller, None),
-            Err(message) => (Caller::Anonymous, Some(reply::error(401, message))),
+            Err(message) => (Principal::Anonymous, Some(reply::error(401, message))),
         };
-        let Some(call) = Call::new(&self.world.origin, request, caller, self.now()) else {
+        let Some(call) = ParsedRequest::new(&self.data.origin, request, caller, self.now()) else {
             return Some(reply::error(400, "Bad Request"));
         };
-        if let Some(response) = hosts::serve(&mut self.world, &call) {
-            return self.spoil(response, action, false);
+        if let Some(response) = hosts::serve(&mut self.data, &call) {
+            return self.inject_failure(response, action, false);
         }
         if rejection.is_none()
             && let Some(response) =
-                routes::for_apps(&mut self.world, &call, self.options.token_lifetime)
+                routes::for_apps(&mut self.data, &call, self.options.token_lifetime)
         {
-            return self.spoil(response, action, false);
+            return self.inject_failure(response, action, false);
         }
         let route = Route::of(&call);
         let cost = route.cost(&call, after);
@@ -201,14 +201,14 @@ impl Model {
         response
     }
 
-    fn take_meter(&mut self, call: &Call) -> Meter {
+    fn take_meter(&mut self, call: &ParsedRequest) -> Meter {
         let known = self.meters.remove(&call.caller);
         if self.meters.len() >= MAX_METERS
             && let Some((idlest, _)) = self.meters.iter().min_by_key(|(_, it)| it.last_seen)
         {
             self.meters.remove(&idlest.clone());
         }
-        let mut meter = known.unwrap_or_else(|| Meter::new(call.caller == Caller::Anonymous));
+        let mut meter = known.unwrap_or_else(|| Meter::new(call.caller == Principal::Anonymous));
         meter.last_seen = call.now;
         meter
     }
@@ -216,7 +216,7 @@ impl Model {
     fn metered(
         &mut self,
         meter: &mut Meter,
-        call: &Call,
+        call: &ParsedRequest,
         route: &Route,
         cost: &Cost,
         action: &Action,
@@ -224,24 +224,24 @@ impl Model {
         if let Some(refusal) = self.admit(meter, cost, action) {
             return Some(self.refuse(call, cost, refusal));
         }
-        let response = conditional::apply(call.request, route.serve(&mut self.world, call));
-        let summary = &mut self.record.summary;
+        let response = conditional::apply(call.request, route.serve(&mut self.data, call));
+        let summary = &mut self.history.summary;
         let unchanged = response.status() == StatusCode::NOT_MODIFIED;
         summary.not_modified += u64::from(unchanged);
         summary.writes += u64::from(cost.write && response.status().is_success());
-        if !unchanged || call.caller == Caller::Anonymous {
+        if !unchanged || call.caller == Principal::Anonymous {
             meter.spend(&self.options, call.now, cost.resource);
             summary.quota += 1;
         }
         self.admissions += 1;
-        self.spoil(
+        self.inject_failure(
             response,
             action,
             is_due(self.admissions, self.options.fail_every),
         )
     }
 
-    fn admit(&mut self, meter: &mut Meter, cost: &Cost, action: &Action) -> Option<Refusal> {
+    fn admit(&mut self, meter: &mut Meter, cost: &Cost, action: &Action) -> Option<Block> {
         let now = self.now();
         let injected = match action {
             Action::Refuse(block) => Some(*block),
@@ -249,10 +249,10 @@ impl Model {
                 is_due(self.attempts + 1, self.options.refuse_every).then_some(self.options.penalty)
             }
         };
-        let summary = &mut self.record.summary;
+        let summary = &mut self.history.summary;
         let refusal = match meter.admit(&self.options, now, cost, injected) {
             Verdict::StillBlocked(refusal) => {
-                summary.early_sends += u64::from(now > refusal.told + self.options.grace);
+                summary.early_sends += u64::from(now > refusal.announced_at + self.options.grace);
                 return Some(refusal);
             }
             Verdict::Tripped(refusal) if injected.is_some() && !refusal.primary => {
@@ -269,31 +269,36 @@ impl Model {
         refusal
     }
 
-    fn refuse(&self, call: &Call, cost: &Cost, refusal: Refusal) -> Response {
+    fn refuse(&self, call: &ParsedRequest, cost: &Cost, refusal: Block) -> Response {
         if refusal.primary {
             let message = format!("API rate limit exceeded for {}.", call.caller.login());
             return match cost.resource {
-                "graphql" => graphql::refusal("RATE_LIMITED", &message),
+                "graphql" => graphql::error_response("RATE_LIMITED", &message),
                 _ => reply::error(403, &message),
             };
         }
         let mut response = reply::error(403, "You have exceeded a secondary rate limit.");
         if !self.options.no_retry_after {
-            let wait = seconds_up(refusal.until.saturating_sub(call.now));
+            let wait = ceil_seconds(refusal.until.saturating_sub(call.now));
             set(&mut response, RETRY_AFTER, wait.max(1));
         }
         response
     }
 
     /// Loses the answer to a request that has taken effect, if a fault is due.
-    fn spoil(&mut self, response: Response, action: &Action, due: bool) -> Option<Response> {
-        let spoiled = match action {
+    fn inject_failure(
+        &mut self,
+        response: Response,
+        action: &Action,
+        due: bool,
+    ) -> Option<Response> {
+        let failure = match action {
             Action::DropAfterEffect => None,
             _ if due || matches!(action, Action::FailAfterEffect) => Some(reply::bad_gateway()),
             _ => return Some(response),
         };
-        self.record.summary.injected_failures += 1;
-        spoiled
+        self.history.summary.injected_failures += 1;
+        failure
     }
 
     fn rate_limit(&self, meter: &Meter) -> Response {

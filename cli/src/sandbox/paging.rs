@@ -4,7 +4,7 @@ use http::header::LINK;
 use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 
-use super::call::Call;
+use super::parsed::ParsedRequest;
 use super::reply::{self, Response, set};
 
 pub(super) struct Page {
@@ -13,7 +13,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    pub fn of(call: &Call) -> Self {
+    pub fn of(call: &ParsedRequest) -> Self {
         let positive = |name| usize::try_from(call.number(name)?).ok().filter(|n| *n > 0);
         Self {
             number: positive("page").unwrap_or(1),
@@ -29,7 +29,7 @@ impl Page {
     /// The answer for this page of `total` items: an array, or an object that has one under `wrapper`.
     pub fn answer(
         &self,
-        call: &Call,
+        call: &ParsedRequest,
         url: &str,
         wrapper: Option<&str>,
         items: Vec<Value>,

@@ -59,11 +59,11 @@ impl Action {
 
 /// On a request: the length of a body that was counted and thrown away.
 #[derive(Clone, Copy)]
-pub(super) struct Discarded(pub u64);
+pub(super) struct DiscardedBody(pub u64);
 
 /// On a response: the server streams this many bytes as its body.
 #[derive(Clone, Copy)]
-pub(super) struct Filler(pub u64);
+pub(super) struct GeneratedBody(pub u64);
 
 pub(super) fn empty(status: u16) -> Response {
     let mut response = Response::default();

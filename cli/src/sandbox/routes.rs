@@ -5,13 +5,13 @@ use std::time::Duration;
 use http::Method;
 use serde_json::json;
 
-use super::accounts::Caller;
-use super::call::{Call, join};
+use super::accounts::Principal;
+use super::dataset::Dataset;
 use super::graphql::{self, Operation};
 use super::limits::Cost;
 use super::paging::Page;
+use super::parsed::{ParsedRequest, join};
 use super::reply::{self, Response, not_found};
-use super::world::World;
 use super::{rest, samples};
 
 pub(super) enum Route {
@@ -21,14 +21,14 @@ pub(super) enum Route {
 }
 
 impl Route {
-    pub fn of(call: &Call) -> Self {
+    pub fn of(call: &ParsedRequest) -> Self {
         match (call.request.method(), &call.path()[..]) {
             (&Method::POST, ["graphql"]) => Self::Graphql(Operation::parse(call.request.body())),
             _ => Self::Rest,
         }
     }
 
-    pub fn cost(&self, call: &Call, server_time: Duration) -> Cost {
+    pub fn cost(&self, call: &ParsedRequest, server_time: Duration) -> Cost {
         let (method, path) = (call.request.method(), call.path());
         let (resource, write, content) = match (self, &path[..]) {
             (Self::Graphql(Ok(operation)), _) => {
@@ -51,26 +51,26 @@ impl Route {
         }
     }
 
-    pub fn serve(&self, world: &mut World, call: &Call) -> Response {
-        let anonymous = call.caller == Caller::Anonymous;
+    pub fn serve(&self, data: &mut Dataset, call: &ParsedRequest) -> Response {
+        let anonymous = call.caller == Principal::Anonymous;
         let path = call.path();
         if anonymous && (!call.is_read() || path.first() == Some(&"user")) {
             return reply::error(401, "Requires authentication");
         }
         if let Self::Graphql(operation) = self {
-            return graphql::serve(world, call, operation);
+            return graphql::serve(data, call, operation);
         }
         match (call.is_read(), &path[..]) {
-            (_, ["user", ..]) if matches!(call.caller, Caller::Installation(_)) => {
+            (_, ["user", ..]) if matches!(call.caller, Principal::Installation(_)) => {
                 reply::error(403, "Resource not accessible by integration")
             }
             (true, ["user"]) => reply::json(200, &samples::user(&call.base, &call.caller.login())),
             (true, ["users", login]) => reply::json(200, &samples::user(&call.base, login)),
-            (true, ["search", kind]) => search(world, call, kind),
-            (true, ["user", "memberships", "orgs", org]) => membership(world, call, org),
-            (true, ["orgs", org, "members", login]) => member(world, call, org, login),
+            (true, ["search", kind]) => search(data, call, kind),
+            (true, ["user", "memberships", "orgs", org]) => membership(data, call, org),
+            (true, ["orgs", org, "members", login]) => member(data, call, org, login),
             (true, ["orgs", _, "public_members", _]) => not_found(),
-            _ => rest::serve(world, call),
+            _ => rest::serve(data, call),
         }
     }
 }
@@ -95,21 +95,21 @@ fn endpoint(path: &[&str]) -> String {
     parts.join("/")
 }
 
-fn search(world: &World, call: &Call, kind: &str) -> Response {
+fn search(data: &Dataset, call: &ParsedRequest, kind: &str) -> Response {
     let url = join(&call.base, &["search", kind]);
     let page = Page::of(call);
-    let items = page.cut(1..=world.sample_count).map(|number| {
+    let items = page.cut(1..=data.sample_count).map(|number| {
         let name = samples::name(kind, number.into());
         let url = join(&call.base, &["repos", "acme", "web", kind, &name]);
         samples::document(kind, &name, &url, samples::SAMPLE_TIME).into()
     });
-    let total = world.sample_count.into();
+    let total = data.sample_count.into();
     page.answer(call, &url, Some("items"), items.collect(), total)
 }
 
-fn membership(world: &World, call: &Call, org: &str) -> Response {
+fn membership(data: &Dataset, call: &ParsedRequest, org: &str) -> Response {
     let login = call.caller.login();
-    if !world.accounts.is_member(org, &login) {
+    if !data.accounts.is_member(org, &login) {
         return not_found();
     }
     let body = json!({
@@ -122,12 +122,12 @@ fn membership(world: &World, call: &Call, org: &str) -> Response {
 }
 
 /// Only an insider learns who is a member. Others are sent to the public list, which is empty.
-fn member(world: &World, call: &Call, org: &str, login: &str) -> Response {
-    if !world.accounts.is_insider(&call.caller, org) {
+fn member(data: &Dataset, call: &ParsedRequest, org: &str, login: &str) -> Response {
+    if !data.accounts.is_insider(&call.caller, org) {
         let public = join(&call.base, &["orgs", org, "public_members", login]);
         return reply::redirect(302, &public);
     }
-    match world.accounts.is_member(org, login) {
+    match data.accounts.is_member(org, login) {
         true => reply::empty(204),
         false => not_found(),
     }
@@ -135,24 +135,24 @@ fn member(world: &World, call: &Call, org: &str, login: &str) -> Response {
 
 /// The routes that take an App's JWT. They take nothing else, and a JWT is good for no others.
 pub(super) fn for_apps(
-    world: &mut World,
-    call: &Call,
+    data: &mut Dataset,
+    call: &ParsedRequest,
     token_lifetime: Duration,
 ) -> Option<Response> {
     Some(
         match (&call.caller, call.request.method(), &call.path()[..]) {
-            (Caller::App(app), &Method::GET, ["app"]) => reply::json(200, &json!({"id": app})),
-            (Caller::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
+            (Principal::App(app), &Method::GET, ["app"]) => reply::json(200, &json!({"id": app})),
+            (Principal::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
                 match id.parse() {
-                    Ok(id) => world
+                    Ok(id) => data
                         .accounts
                         .apps
                         .issue(*app, id, call.now + token_lifetime),
                     Err(_) => not_found(),
                 }
             }
-            (Caller::App(_), _, ["app", ..]) => not_found(),
-            (Caller::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
+            (Principal::App(_), _, ["app", ..]) => not_found(),
+            (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
             _ => return None,
         },
     )

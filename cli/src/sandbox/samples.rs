@@ -83,7 +83,7 @@ pub(super) fn document(collection: &str, name: &str, url: &str, made: Duration) 
 }
 
 pub(super) fn user(base: &str, login: &str) -> Value {
-    json!({"login": login, "id": stable_id(login), "url": super::call::join(base, &["users", login])})
+    json!({"login": login, "id": stable_id(login), "url": super::parsed::join(base, &["users", login])})
 }
 
 pub(super) fn timestamp(since_epoch: Duration) -> String {

@@ -21,7 +21,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Notify;
 
-use super::reply::{self, Discarded, Filler, Request, Response};
+use super::reply::{self, DiscardedBody, GeneratedBody, Request, Response};
 use super::{Logged, Model, Options, Summary};
 
 const MAX_JSON_BYTES: u64 = 8 << 20;
@@ -167,7 +167,7 @@ async fn exchange(
     }
     let response = reply.response.ok_or(io::ErrorKind::ConnectionAborted)?;
     Ok(match response.extensions().get().copied() {
-        Some(Filler(size)) => response.map(|_| filler(size)),
+        Some(GeneratedBody(size)) => response.map(|_| generated_body(size)),
         None => compress(&request, response)?.map(|body| Full::new(body).boxed()),
     })
 }
@@ -189,13 +189,13 @@ async fn receive(request: http::Request<Incoming>) -> hyper::Result<Request> {
         }
     }
     if size > room {
-        head.extensions.insert(Discarded(size));
+        head.extensions.insert(DiscardedBody(size));
         kept = Vec::new();
     }
     Ok(Request::from_parts(head, kept.into()))
 }
 
-fn filler(size: u64) -> BoxBody<Bytes, Infallible> {
+fn generated_body(size: u64) -> BoxBody<Bytes, Infallible> {
     let chunks = (0..size).step_by(FILLER.len()).map(move |sent| {
         let mut chunk = Bytes::from_static(&FILLER);
         chunk.truncate(usize::try_from(size - sent).unwrap_or(usize::MAX));

@@ -5,13 +5,13 @@
 use serde_json::Value;
 
 use super::Model;
-use super::accounts::Caller;
+use super::accounts::Principal;
 use super::apps::Installation;
-use super::call::{as_strs, split};
+use super::dataset::ResolvedPath;
 use super::documents::{Entry, object};
+use super::parsed::{as_strs, split};
 use super::repos::Repo;
 use super::samples::SAMPLE_TIME;
-use super::world::Place;
 
 impl Model {
     /// Changes a document by raising its `version` field, which starts at 0. In a collection, it
@@ -20,25 +20,25 @@ impl Model {
         let Some(mut place) = self.place(path) else {
             return;
         };
-        if self.world.is_collection(&place) {
-            let keys = self.world.list(&Caller::Anonymous, &place);
+        if self.data.is_collection(&place) {
+            let keys = self.data.list(&Principal::Anonymous, &place);
             let first = keys.first().and_then(|key| split(key).pop());
             place = place.child(first.as_deref().unwrap_or("1"));
         }
-        self.world.change(&place, Default::default());
+        self.data.change(&place, Default::default());
     }
 
     /// Lays `fields` over a document, and raises its `version`.
     pub fn set(&mut self, path: &str, fields: Value) {
         if let Some(place) = self.place(path) {
-            self.world.change(&place, object(fields));
+            self.data.change(&place, object(fields));
         }
     }
 
     /// Makes a path answer 404.
     pub fn remove(&mut self, path: &str) {
         if let Some(place) = self.place(path) {
-            self.world.documents.put(&place.key, Entry::Deleted);
+            self.data.documents.put(&place.key, Entry::Deleted);
         }
     }
 
@@ -47,7 +47,7 @@ impl Model {
         let Some(place) = self.place(path) else {
             return;
         };
-        let documents = &mut self.world.documents;
+        let documents = &mut self.data.documents;
         let old = Vec::from_iter(documents.list(&place.key).into_iter().map(str::to_owned));
         for key in old {
             documents.forget(&key);
@@ -67,7 +67,7 @@ impl Model {
     /// Adds an item to the end of a collection.
     pub fn add(&mut self, path: &str, item: Value) {
         if let Some(place) = self.place(path) {
-            self.world.create(&place, object(item), SAMPLE_TIME);
+            self.data.create(&place, object(item), SAMPLE_TIME);
         }
     }
 
@@ -76,7 +76,7 @@ impl Model {
         let Some(place) = self.place(path) else {
             return Vec::new();
         };
-        let documents = &self.world.documents;
+        let documents = &self.data.documents;
         let keys = documents.list(&place.key).into_iter();
         keys.filter_map(|key| documents.get(key).map(Value::Object))
             .collect()
@@ -92,47 +92,47 @@ impl Model {
         let mut repo = self.repo(from);
         let (owner, name) = owner_and_name(to);
         (repo.owner, repo.name) = (owner.to_owned(), name.to_owned());
-        self.world.repos.update(repo);
+        self.data.repos.update(repo);
     }
 
     /// A private repository is 404 to all but its owner, the owner's members and its installations.
     pub fn set_private(&mut self, repo: &str, private: bool) {
         let repo = self.repo(repo);
-        self.world.repos.update(Repo { private, ..repo });
+        self.data.repos.update(Repo { private, ..repo });
     }
 
     /// Adds a user to an organisation, or removes them.
     pub fn set_member(&mut self, org: &str, login: &str, member: bool) {
-        self.world.accounts.set_member(org, login, member);
+        self.data.accounts.set_member(org, login, member);
     }
 
     /// Makes a token draw 401.
     pub fn revoke(&mut self, token: &str) {
-        self.world.accounts.revoked.insert(token.to_owned());
+        self.data.accounts.revoked.insert(token.to_owned());
     }
 
     /// Makes an App's JWTs pass only if this private key (PEM, PKCS#1 or PKCS#8) signed them. An App
     /// that has no key may sign with anything.
     pub fn set_app_key(&mut self, app: u64, pem: &str) -> std::io::Result<()> {
-        self.world.accounts.apps.set_key(app, pem)
+        self.data.accounts.apps.set_key(app, pem)
     }
 
     /// Ties an installation to its App, and lets it see `owner`'s private repositories. One that was
     /// never installed serves any App, and sees what is public.
     pub fn install(&mut self, app: u64, installation: u64, owner: &str) {
         let owner = owner.to_owned();
-        let installations = &mut self.world.accounts.apps.installations;
+        let installations = &mut self.data.accounts.apps.installations;
         installations.insert(installation, Installation { app, owner });
     }
 
     fn repo(&mut self, full_name: &str) -> Repo {
         let (owner, name) = owner_and_name(full_name);
-        self.world.repos.by_name(owner, name)
+        self.data.repos.by_name(owner, name)
     }
 
-    fn place(&mut self, path: &str) -> Option<Place> {
-        let origin = self.world.origin.clone();
-        self.world.locate(&origin, &as_strs(&split(path)))
+    fn place(&mut self, path: &str) -> Option<ResolvedPath> {
+        let origin = self.data.origin.clone();
+        self.data.locate(&origin, &as_strs(&split(path)))
     }
 }
 

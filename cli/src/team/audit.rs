@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use crate::{Console, usage};
+use crate::ui::{Console, usage};
 
 pub struct Audit {
     /// Without one, lines go to stderr.

@@ -9,22 +9,19 @@ use http::{HeaderMap, Request, Response, StatusCode};
 use ring::rand::SystemRandom;
 use serde_json::json;
 
-use super::fetched::prompt;
-use super::membership::{Doubt, Inquiry};
-use super::refusal::Refusal;
-use super::roster::{Caller, MOST_CALLERS, Roster, hash, short_id};
-use super::{Team, path};
+use super::Team;
+use super::denial::Denial;
+use super::membership::{CheckError, TokenCheck};
+use super::roster::{CallerRecord, MAX_CALLERS, Roster, hash, short_id};
 use crate::relay::reply;
+use crate::team_protocol::{API_HEADER, no_wait_options, path};
 
-/// The request header in which a member names the GitHub that their token is for. The relay
-/// repeats it in what it serves them.
-pub const MEMBERS_API: &str = "ghpace-api";
 /// Lets a scanner, or a person, tell a caller's token from GitHub's.
-const TOKEN_START: &str = "ghpace_";
+const TOKEN_PREFIX: &str = "ghpace_";
 
-pub struct Admitted {
+pub struct Authenticated {
     pub hash: String,
-    pub caller: Caller,
+    pub caller: CallerRecord,
     pub roster: Arc<Roster>,
 }
 
@@ -49,27 +46,27 @@ impl Team {
         &self,
         headers: &HeaderMap,
         peer: Option<IpAddr>,
-    ) -> Result<Response<Body>, Refusal> {
+    ) -> Result<Response<Body>, Denial> {
         self.logins.admit(peer.map(network), self.now())?;
         self.all_logins.admit((), self.now())?;
-        let result = self.enrol(headers, peer).await;
-        if let Err(refusal) = &result {
+        let result = self.register(headers, peer).await;
+        if let Err(denial) = &result {
             self.audit.record(
                 "login_refused",
-                json!({ "peer": peer, "reason": refusal.reason }),
+                json!({ "peer": peer, "reason": denial.reason }),
             );
         }
         result
     }
 
-    async fn enrol(
+    async fn register(
         &self,
         headers: &HeaderMap,
         peer: Option<IpAddr>,
-    ) -> Result<Response<Body>, Refusal> {
+    ) -> Result<Response<Body>, Denial> {
         let api = self.client.api();
         let is_ours = |theirs: ApiUrl| theirs.hostname() == api.hostname();
-        if headers.get(MEMBERS_API).is_some_and(|theirs| {
+        if headers.get(API_HEADER).is_some_and(|theirs| {
             !theirs
                 .to_str()
                 .ok()
@@ -79,39 +76,38 @@ impl Team {
             let message = format!(
                 "this relay is for {api}, and your token is for another GitHub, so it was not passed on"
             );
-            return Err(Refusal::new(StatusCode::CONFLICT, "other_github", message));
+            return Err(Denial::new(StatusCode::CONFLICT, "other_github", message));
         }
         let bad_token = || {
-            Refusal::new(
+            Denial::new(
                 StatusCode::UNAUTHORIZED,
                 "bad_token",
                 "logging in takes a token that GitHub accepts",
             )
         };
         let token = secret(headers)
-            .filter(|secret| !secret.starts_with(TOKEN_START))
+            .filter(|secret| !secret.starts_with(TOKEN_PREFIX))
             .and_then(|secret| Token::new(secret).ok());
-        let user = Inquiry::new(&self.plain, token.ok_or_else(bad_token)?).member_of(&self.org).await.map_err(|doubt| match doubt {
-            Doubt::BadToken => bad_token(),
-            Doubt::Denied => {
+        let user = TokenCheck::new(&self.storeless, token.ok_or_else(bad_token)?).member_of(&self.org).await.map_err(|error| match error {
+            CheckError::BadToken => bad_token(),
+            CheckError::Denied => {
                 let message = format!("GitHub does not show you as a member of {}; if you are one, your token needs `read:org`", self.org);
-                Refusal::new(StatusCode::FORBIDDEN, "not_a_member", message)
+                Denial::new(StatusCode::FORBIDDEN, "not_a_member", message)
             }
-            Doubt::NoAnswer => Refusal::new(StatusCode::BAD_GATEWAY, "no_answer", "GitHub could not be asked about your membership"),
+            CheckError::NoAnswer => Denial::new(StatusCode::BAD_GATEWAY, "no_answer", "GitHub could not be asked about your membership"),
         })?;
 
-        let unavailable = |reason, message: String| {
-            Refusal::new(StatusCode::SERVICE_UNAVAILABLE, reason, message)
-        };
+        let unavailable =
+            |reason, message: String| Denial::new(StatusCode::SERVICE_UNAVAILABLE, reason, message);
         let random = ring::rand::generate::<[u8; 32]>(&SystemRandom::new());
         let random = random
             .map_err(|_| unavailable("no_randomness", "the relay could not make a token".into()))?;
-        let token = format!("{TOKEN_START}{}", hex::encode(random.expose()));
+        let token = format!("{TOKEN_PREFIX}{}", hex::encode(random.expose()));
         let (key, team, login) = (hash(&token), self.name.clone(), user.login.clone());
-        let enrol = move |roster: &mut Roster, now| {
-            roster.enrol(
+        let register = move |roster: &mut Roster, now| {
+            roster.register(
                 &key,
-                Caller {
+                CallerRecord {
                     user: login.clone(),
                     user_id: user.id,
                     team: team.clone(),
@@ -120,10 +116,10 @@ impl Team {
                 },
             )
         };
-        if !self.stored(self.roster.change(enrol).await)? {
+        if !self.deny_if_store_failed(self.roster.change(register).await)? {
             return Err(unavailable(
                 "full",
-                format!("the relay has {MOST_CALLERS} callers, which is its most"),
+                format!("the relay has {MAX_CALLERS} callers, which is its most"),
             ));
         }
         self.audit.record(
@@ -136,9 +132,9 @@ impl Team {
         ))
     }
 
-    pub(super) async fn log_out(&self, headers: &HeaderMap) -> Result<Response<Body>, Refusal> {
-        let (Admitted { hash, .. }, _) = self.recognise(headers).await?;
-        self.dismiss("logout", move |other, _| other == hash)
+    pub(super) async fn log_out(&self, headers: &HeaderMap) -> Result<Response<Body>, Denial> {
+        let (Authenticated { hash, .. }, _) = self.authenticate(headers).await?;
+        self.revoke_matching("logout", move |other, _| other == hash)
             .await?;
         Ok(reply::json(
             StatusCode::OK,
@@ -147,23 +143,24 @@ impl Team {
     }
 
     /// The caller, if they are known, within their rate, and still a member.
-    pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Admitted, Refusal> {
-        let (admitted, now) = self.recognise(headers).await?;
-        self.requests.admit(admitted.caller.user_id, self.now())?;
-        if now.saturating_sub(admitted.caller.confirmed) >= self.recheck_membership.as_secs() {
-            self.confirm(&admitted).await?;
+    pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Authenticated, Denial> {
+        let (authenticated, now) = self.authenticate(headers).await?;
+        self.requests
+            .admit(authenticated.caller.user_id, self.now())?;
+        if now.saturating_sub(authenticated.caller.confirmed) >= self.recheck_membership.as_secs() {
+            self.confirm(&authenticated).await?;
         }
-        Ok(admitted)
+        Ok(authenticated)
     }
 
-    async fn recognise(&self, headers: &HeaderMap) -> Result<(Admitted, u64), Refusal> {
-        let unknown = || Refusal::unauthorized("the team relay does not know this token");
+    async fn authenticate(&self, headers: &HeaderMap) -> Result<(Authenticated, u64), Denial> {
+        let unknown = || Denial::unauthorized("the team relay does not know this token");
         let hash = hash(
             secret(headers)
-                .filter(|secret| secret.starts_with(TOKEN_START))
+                .filter(|secret| secret.starts_with(TOKEN_PREFIX))
                 .ok_or_else(unknown)?,
         );
-        let (roster, now) = self.stored(self.roster.read().await)?;
+        let (roster, now) = self.deny_if_store_failed(self.roster.read().await)?;
         let caller = roster
             .callers
             .get(&hash)
@@ -171,7 +168,7 @@ impl Team {
             .ok_or_else(unknown)?
             .clone();
         Ok((
-            Admitted {
+            Authenticated {
                 hash,
                 caller,
                 roster,
@@ -181,7 +178,10 @@ impl Team {
     }
 
     /// The member's own GitHub token was not kept, so the pool asks.
-    async fn confirm(&self, Admitted { hash, caller, .. }: &Admitted) -> Result<(), Refusal> {
+    async fn confirm(
+        &self,
+        Authenticated { hash, caller, .. }: &Authenticated,
+    ) -> Result<(), Denial> {
         let mut status = self.look_up("members", &caller.user).await?;
         // An identity that is not itself in the organisation is told only of public members.
         if status == StatusCode::FOUND {
@@ -189,9 +189,9 @@ impl Team {
         }
         let hash = hash.clone();
         if status != StatusCode::NO_CONTENT {
-            self.dismiss("membership_lapsed", move |other, _| other == hash)
+            self.revoke_matching("membership_lapsed", move |other, _| other == hash)
                 .await?;
-            return Err(Refusal::unauthorized(
+            return Err(Denial::unauthorized(
                 "the team relay could not confirm that you are still a member",
             ));
         }
@@ -201,11 +201,11 @@ impl Team {
                 .get_mut(&hash)
                 .map(|caller| caller.confirmed = now)
         };
-        self.stored(self.roster.change(confirm).await)?
-            .ok_or_else(|| Refusal::unauthorized("this token has been revoked"))
+        self.deny_if_store_failed(self.roster.change(confirm).await)?
+            .ok_or_else(|| Denial::unauthorized("this token has been revoked"))
     }
 
-    async fn look_up(&self, list: &str, user: &str) -> Result<StatusCode, Refusal> {
+    async fn look_up(&self, list: &str, user: &str) -> Result<StatusCode, Denial> {
         let request = Request::get(path::join(["orgs", &self.org, list, user]))
             .header(CACHE_CONTROL, "no-store");
         let owner = Some(self.org.as_str()).filter(|org| self.pool.serves(org));
@@ -213,26 +213,26 @@ impl Team {
             .pool
             .fetch(
                 owner,
-                &request.body(()).map_err(|_| Refusal::unsure())?,
-                &prompt(),
+                &request.body(()).map_err(|_| Denial::unverified())?,
+                &no_wait_options(),
             )
             .await?;
         Some(answer.head.status)
             .filter(|status| !status.is_server_error())
-            .ok_or_else(Refusal::unsure)
+            .ok_or_else(Denial::unverified)
     }
 
     /// Ends the tokens of this team that `is_meant` picks.
-    pub(super) async fn dismiss(
+    pub(super) async fn revoke_matching(
         &self,
         event: &str,
-        is_meant: impl Fn(&str, &Caller) -> bool + Send + 'static,
-    ) -> Result<(), Refusal> {
+        is_match: impl Fn(&str, &CallerRecord) -> bool + Send + 'static,
+    ) -> Result<(), Denial> {
         let team = self.name.clone();
         let remove = move |roster: &mut Roster, _| {
-            roster.remove(|hash, caller| caller.team == team && is_meant(hash, caller))
+            roster.remove(|hash, caller| caller.team == team && is_match(hash, caller))
         };
-        for (hash, caller) in self.stored(self.roster.change(remove).await)? {
+        for (hash, caller) in self.deny_if_store_failed(self.roster.change(remove).await)? {
             self.audit.record(
                 event,
                 json!({ "user": caller.user, "caller": short_id(&hash) }),

@@ -11,13 +11,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
-use super::allowlist::Read;
 use super::file::TeamFile;
+use super::redact;
 use super::roster::Roster;
-use super::token_free::{Hosts, Way};
+use super::token_free::{FileHosts, TokenFreeRoute};
 use super::webhook::Delivery;
-use super::{oldest_wanted, strip};
-use crate::fuzzing::{SECRET, from_windows};
+use crate::fuzzing::{SECRET, with_crlf_and_bom};
+use crate::team_protocol::allowlist::AllowedRead;
+use crate::team_protocol::requested_max_age;
 
 /// A team file is judged alike with CRLF and a byte order mark, and no mistake quotes it.
 pub fn file(text: &str) {
@@ -35,7 +36,7 @@ pub fn file(text: &str) {
             .ok()
     };
     let file = read(text);
-    if let Some(windows) = from_windows(text) {
+    if let Some(windows) = with_crlf_and_bom(text) {
         assert_eq!(read(&windows), file);
     }
 }
@@ -47,8 +48,8 @@ pub fn read(api: &ApiUrl, head: &request::Parts) {
         let text = "org = 'a'\nidentity = [{ name = 'a', owners = ['a'], token_env = 'A' }]";
         TeamFile::parse(text, Path::new("")).unwrap()
     });
-    oldest_wanted(&head.headers);
-    let Some(read) = Read::of(api, head) else {
+    requested_max_age(&head.headers);
+    let Some(read) = AllowedRead::of(api, head) else {
         return;
     };
     let target = read.target(&read.repo);
@@ -59,7 +60,7 @@ pub fn read(api: &ApiUrl, head: &request::Parts) {
     let url = api.resolve(&target).unwrap().to_string();
     assert_eq!(url, format!("{api}{target}"));
     stays_below(&url, &read.repo.to_string());
-    if let Some(Way::File(url)) = Hosts::new(api, &FILE).way(&read, &read.repo) {
+    if let Some(TokenFreeRoute::File(url)) = FileHosts::new(api, &FILE).route(&read, &read.repo) {
         stays_below(&url, &read.repo.to_string().replacen("/repos", "", 1));
     }
 }
@@ -76,7 +77,7 @@ fn stays_below(url: &str, repository: &str) {
 /// Nothing privileged survives stripping, and stripping again changes nothing.
 pub fn answer(body: &[u8]) {
     let body = Bytes::copy_from_slice(body);
-    for filter in [strip::document, strip::releases] {
+    for filter in [redact::document, redact::releases] {
         if let Some(public) = filter(&body) {
             assert_eq!(filter(&public).as_ref(), Some(&public));
             assert!(
@@ -85,7 +86,7 @@ pub fn answer(body: &[u8]) {
             );
         }
     }
-    if let Some(public) = strip::releases(&body) {
+    if let Some(public) = redact::releases(&body) {
         let public: Value = serde_json::from_slice(&public).unwrap();
         let mut releases = public.as_array().into_iter().flatten().chain([&public]);
         assert!(releases.all(|release| release["draft"] != true));

@@ -10,21 +10,21 @@ use ghpace_tokio::{AppCredentials, CallOptions, Client, Error, ErrorKind, Token}
 use http::{Request, StatusCode, Uri};
 use serde_json::json;
 
-use super::fetched::Fetched;
+use super::denial::Denial;
 use super::file::{Identity, Secret};
 use super::lock;
-use super::membership::{Doubt, Inquiry, User};
-use super::refusal::Refusal;
-use crate::Console;
-use crate::relay::Standing;
+use super::membership::{CheckError, TokenCheck, User};
+use crate::relay::IdentityStatus;
+use crate::team_protocol::BufferedResponse;
+use crate::ui::Console;
 
 /// The allowlist holds nothing that draws on another.
 const RESOURCE: &str = "core";
 /// How old this relay's view may be of what other relays have spent, or were told to wait for.
-const LEDGERS_FRESH: Duration = Duration::from_secs(1);
-const MOST_INCUMBENTS: usize = 100_000;
+const LEDGER_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+const MAX_REMEMBERED_URLS: usize = 100_000;
 const FIRST_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY: Duration = Duration::from_mins(5);
+const MAX_RETRY: Duration = Duration::from_mins(5);
 
 pub struct Identities {
     client: Client,
@@ -36,20 +36,20 @@ pub struct Identities {
 struct State {
     pool: Pool,
     /// In the order of their seats.
-    members: Vec<Arc<Member>>,
+    entries: Vec<Arc<PoolIdentity>>,
     /// Who last asked for each URL, by its hash. That also keeps identical reads with one identity,
     /// within which they become one request.
-    incumbents: HashMap<u64, Seat>,
+    last_seats: HashMap<u64, Seat>,
     refreshed: Option<Duration>,
 }
 
-struct Member {
+struct PoolIdentity {
     name: String,
     seat: Seat,
-    source: Source,
+    credential: Credential,
 }
 
-enum Source {
+enum Credential {
     Token(Token),
     App(AppCredentials),
 }
@@ -59,7 +59,7 @@ impl Identities {
     pub async fn open(
         identities: Vec<Identity>,
         client: &Client,
-        plain: &Client,
+        storeless: &Client,
         console: &Console,
     ) -> Arc<Self> {
         let this = Arc::new(Self {
@@ -78,37 +78,39 @@ impl Identities {
                     installation_id,
                     app,
                 } => {
-                    let source = Source::App(AppCredentials::new(*app, plain));
-                    this.seat(
+                    let credential = Credential::App(AppCredentials::new(*app, storeless));
+                    this.add(
                         &name,
                         &owners,
                         &format!("installation:{installation_id}"),
-                        source,
+                        credential,
                     );
                 }
-                Secret::Token(token) => this.clone().enlist(name, owners, token, plain).await,
+                Secret::Token(token) => {
+                    this.clone().add_token(name, owners, token, storeless).await
+                }
             }
         }
         this
     }
 
     /// A token joins only once it is known whose it is, since all of one user's have one budget.
-    async fn enlist(
+    async fn add_token(
         self: Arc<Self>,
         name: String,
         owners: Vec<String>,
         token: Token,
-        plain: &Client,
+        storeless: &Client,
     ) {
-        let inquiry = Inquiry::new(plain, token.clone());
-        let first = inquiry.user().await;
-        let settle = move |answer: Result<User, Doubt>| {
+        let check = TokenCheck::new(storeless, token.clone());
+        let first = check.user().await;
+        let try_add = move |answer: Result<User, CheckError>| {
             let who = match answer {
                 Ok(user) => format!("user:{}", user.id),
                 // Installations' tokens have no user, and nothing tells whether two are of the same one.
-                Err(Doubt::Denied) => "no-user".into(),
-                Err(doubt) => {
-                    let why = if doubt == Doubt::BadToken {
+                Err(CheckError::Denied) => "no-user".into(),
+                Err(error) => {
+                    let why = if error == CheckError::BadToken {
                         "GitHub does not accept its token"
                     } else {
                         "GitHub has not said whose token it is"
@@ -117,30 +119,30 @@ impl Identities {
                     return false;
                 }
             };
-            self.seat(&name, &owners, &who, Source::Token(token.clone()));
+            self.add(&name, &owners, &who, Credential::Token(token.clone()));
             true
         };
-        if !settle(first) {
+        if !try_add(first) {
             tokio::spawn(async move {
                 let mut delay = FIRST_RETRY;
                 loop {
                     tokio::time::sleep(delay).await;
-                    if settle(inquiry.user().await) {
+                    if try_add(check.user().await) {
                         return;
                     }
-                    delay = (2 * delay).min(LONGEST_RETRY);
+                    delay = (2 * delay).min(MAX_RETRY);
                 }
             });
         }
     }
 
-    fn seat(&self, name: &str, owners: &[String], who: &str, source: Source) {
+    fn add(&self, name: &str, owners: &[String], who: &str, credential: Credential) {
         let mut state = lock(&self.state);
         let seat = state.pool.add(&format!("team:{who}"), owners);
-        state.members.push(Arc::new(Member {
+        state.entries.push(Arc::new(PoolIdentity {
             name: name.into(),
             seat,
-            source,
+            credential,
         }));
     }
 
@@ -157,9 +159,9 @@ impl Identities {
     }
 
     /// Whether `answer` holds one of the pool's personal tokens, whoever fetched it.
-    pub fn appear_in(&self, answer: &Fetched) -> bool {
-        self.members().iter().any(
-            |member| matches!(&member.source, Source::Token(token) if answer.gives_away(token)),
+    pub fn appear_in(&self, answer: &BufferedResponse) -> bool {
+        self.entries().iter().any(
+            |entry| matches!(&entry.credential, Credential::Token(token) if answer.contains_token(token)),
         )
     }
 
@@ -169,36 +171,36 @@ impl Identities {
         owner: Option<&str>,
         request: &Request<()>,
         options: &CallOptions,
-    ) -> Result<(Fetched, String), Refusal> {
+    ) -> Result<(BufferedResponse, String), Denial> {
         self.refresh().await;
 
-        for _ in 0..self.members().len() {
-            let Some(member) = self.pick(owner, request.uri()) else {
+        for _ in 0..self.entries().len() {
+            let Some(entry) = self.pick(owner, request.uri()) else {
                 break;
             };
-            let result = member.send(&self.client, request.clone(), options).await;
+            let result = entry.send(&self.client, request.clone(), options).await;
             let now = self.client.layer().now();
             let mut state = lock(&self.state);
-            let was_dead = state.pool.is_dead(&member.seat, now);
+            let was_dead = state.pool.is_dead(&entry.seat, now);
             if !state.pool.fails_over(
-                &member.seat,
+                &entry.seat,
                 now,
                 result.as_ref().map(|answer| answer.head.status),
             ) {
                 return match result {
-                    Ok(answer) => Ok((answer, member.name.clone())),
-                    Err(error) if error.is_limit() => Err(Refusal::unserved(
+                    Ok(answer) => Ok((answer, entry.name.clone())),
+                    Err(error) if error.is_limit() => Err(Denial::unserved(
                         "limited",
                         "a limit of GitHub's is holding its pool",
                     )),
-                    Err(_) => Err(Refusal::unsure()),
+                    Err(_) => Err(Denial::unverified()),
                 };
             }
 
-            if !was_dead && state.pool.is_dead(&member.seat, now) {
+            if !was_dead && state.pool.is_dead(&entry.seat, now) {
                 drop(state);
                 self.warn(
-                    &member.name,
+                    &entry.name,
                     &result.map_or_else(
                         |error| error.to_string(),
                         |_| "GitHub does not accept its token".into(),
@@ -206,30 +208,30 @@ impl Identities {
                 );
             }
         }
-        Err(Refusal::unserved("spent", "its pool has no quota left"))
+        Err(Denial::unserved("spent", "its pool has no quota left"))
     }
 
-    fn pick(&self, owner: Option<&str>, url: &Uri) -> Option<Arc<Member>> {
+    fn pick(&self, owner: Option<&str>, url: &Uri) -> Option<Arc<PoolIdentity>> {
         let State {
             pool,
-            members,
-            incumbents,
+            entries,
+            last_seats,
             ..
         } = &mut *lock(&self.state);
-        let url = incumbents.hasher().hash_one(url);
+        let url = last_seats.hasher().hash_one(url);
         let seat = pool.pick(
             self.client.pacer(),
             self.client.layer().now(),
             owner,
             RESOURCE,
-            incumbents.get(&url),
+            last_seats.get(&url),
         )?;
-        let member = members.get(seat.index()).cloned();
-        if incumbents.len() >= MOST_INCUMBENTS {
-            incumbents.clear();
+        let entry = entries.get(seat.index()).cloned();
+        if last_seats.len() >= MAX_REMEMBERED_URLS {
+            last_seats.clear();
         }
-        incumbents.insert(url, seat);
-        member
+        last_seats.insert(url, seat);
+        entry
     }
 
     async fn refresh(&self) {
@@ -238,39 +240,39 @@ impl Identities {
             let mut state = lock(&self.state);
             if state
                 .refreshed
-                .is_some_and(|refreshed| now < refreshed + LEDGERS_FRESH)
+                .is_some_and(|refreshed| now < refreshed + LEDGER_REFRESH_INTERVAL)
             {
                 return;
             }
             state.refreshed = Some(now);
         }
-        for member in self.members() {
+        for entry in self.entries() {
             self.client
-                .with_identity(member.seat.identity())
+                .with_identity(entry.seat.identity())
                 .status()
                 .await;
         }
     }
 
-    fn members(&self) -> Vec<Arc<Member>> {
-        lock(&self.state).members.clone()
+    fn entries(&self) -> Vec<Arc<PoolIdentity>> {
+        lock(&self.state).entries.clone()
     }
 
     /// How each identity stands, for members to see.
-    pub async fn standings(&self) -> Vec<Standing> {
-        let mut standings = Vec::new();
-        for member in self.members() {
+    pub async fn statuses(&self) -> Vec<IdentityStatus> {
+        let mut statuses = Vec::new();
+        for entry in self.entries() {
             let status = self
                 .client
-                .with_identity(member.seat.identity())
+                .with_identity(entry.seat.identity())
                 .status()
                 .await;
-            let budget = status.budget(member.seat.account(), RESOURCE);
-            standings.push(Standing {
-                name: member.name.clone(),
+            let budget = status.budget(entry.seat.account(), RESOURCE);
+            statuses.push(IdentityStatus {
+                name: entry.name.clone(),
                 alive: !lock(&self.state)
                     .pool
-                    .is_dead(&member.seat, self.client.layer().now()),
+                    .is_dead(&entry.seat, self.client.layer().now()),
                 remaining: budget.map(|budget| budget.remaining),
                 resets_in_seconds: budget
                     .and_then(|budget| budget.resets_in)
@@ -278,31 +280,34 @@ impl Identities {
                 paused_seconds: status.paused_for.unwrap_or_default().as_secs(),
             });
         }
-        standings
+        statuses
     }
 }
 
-impl Member {
+impl PoolIdentity {
     async fn send(
         &self,
         client: &Client,
         mut request: Request<()>,
         options: &CallOptions,
-    ) -> Result<Fetched, Error> {
-        let token = match &self.source {
-            Source::Token(token) => token.clone(),
-            Source::App(app) => app.current().await?,
+    ) -> Result<BufferedResponse, Error> {
+        let token = match &self.credential {
+            Credential::Token(token) => token.clone(),
+            Credential::App(app) => app.current().await?,
         };
         request.extensions_mut().insert(
             options
                 .clone()
                 .token(token.clone().with_account(self.seat.account())),
         );
-        let answer = Fetched::send(&client.with_identity(self.seat.identity()), request).await?;
-        if let (Source::App(app), StatusCode::UNAUTHORIZED) = (&self.source, answer.head.status) {
+        let answer =
+            BufferedResponse::send(&client.with_identity(self.seat.identity()), request).await?;
+        if let (Credential::App(app), StatusCode::UNAUTHORIZED) =
+            (&self.credential, answer.head.status)
+        {
             app.forget(&token).await;
         }
-        if answer.head.status != StatusCode::UNAUTHORIZED && answer.gives_away(&token) {
+        if answer.head.status != StatusCode::UNAUTHORIZED && answer.contains_token(&token) {
             return Err(Error::new(ErrorKind::Aborted, "the answer holds the token"));
         }
         Ok(answer)

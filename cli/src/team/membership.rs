@@ -5,8 +5,7 @@ use http::{Request, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fetched::{Fetched, prompt};
-use super::path;
+use crate::team_protocol::{BufferedResponse, no_wait_options, path};
 
 #[derive(Debug, Deserialize)]
 pub struct User {
@@ -15,7 +14,7 @@ pub struct User {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doubt {
+pub enum CheckError {
     /// GitHub does not accept the token.
     BadToken,
     /// GitHub answered, and the answer is no.
@@ -25,36 +24,36 @@ pub enum Doubt {
 }
 
 /// Requests with one token that is not, or not yet, the pool's. `client` has no store, so they leave no trace.
-pub struct Inquiry {
+pub struct TokenCheck {
     client: Client,
     options: CallOptions,
 }
 
-impl Inquiry {
+impl TokenCheck {
     pub fn new(client: &Client, token: Token) -> Self {
         // A stranger's token that is under a limit must hold up nobody else.
         Self {
             client: client.with_identity(&token.account().to_string()),
-            options: prompt().token(token),
+            options: no_wait_options().token(token),
         }
     }
 
-    pub async fn user(&self) -> Result<User, Doubt> {
+    pub async fn user(&self) -> Result<User, CheckError> {
         let (status, body) = self.get("/user").await?;
         User::deserialize(body)
             .ok()
             .filter(|_| status == StatusCode::OK)
-            .ok_or(Doubt::Denied)
+            .ok_or(CheckError::Denied)
     }
 
-    pub async fn member_of(&self, org: &str) -> Result<User, Doubt> {
+    pub async fn member_of(&self, org: &str) -> Result<User, CheckError> {
         let (status, membership) = self
             .get(&path::join(["user", "memberships", "orgs", org]))
             .await?;
         if status == StatusCode::OK {
             // Someone who is only invited is `pending`.
             if membership["state"] != "active" {
-                return Err(Doubt::Denied);
+                return Err(CheckError::Denied);
             }
             return match User::deserialize(&membership["user"]) {
                 Ok(user) => Ok(user),
@@ -74,21 +73,21 @@ impl Inquiry {
         if status == StatusCode::NO_CONTENT {
             Ok(user)
         } else {
-            Err(Doubt::Denied)
+            Err(CheckError::Denied)
         }
     }
 
-    async fn get(&self, path: &str) -> Result<(StatusCode, Value), Doubt> {
+    async fn get(&self, path: &str) -> Result<(StatusCode, Value), CheckError> {
         let request = Request::get(path)
             .extension(self.options.clone())
             .body(())
-            .map_err(|_| Doubt::Denied)?;
-        let answer = Fetched::send(&self.client, request)
+            .map_err(|_| CheckError::Denied)?;
+        let answer = BufferedResponse::send(&self.client, request)
             .await
-            .map_err(|_| Doubt::NoAnswer)?;
+            .map_err(|_| CheckError::NoAnswer)?;
         match answer.head.status {
-            StatusCode::UNAUTHORIZED => Err(Doubt::BadToken),
-            status if status.is_server_error() => Err(Doubt::NoAnswer),
+            StatusCode::UNAUTHORIZED => Err(CheckError::BadToken),
+            status if status.is_server_error() => Err(CheckError::NoAnswer),
             status => Ok((
                 status,
                 serde_json::from_slice(&answer.body).unwrap_or_default(),

@@ -6,21 +6,18 @@
 //!                                                  ↑ again, for new content ←  strip  ←┘
 //! ```
 
-pub mod allowlist;
 mod audit;
 mod callers;
-pub mod command;
-pub mod fetched;
+mod denial;
 mod file;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod identities;
 mod membership;
-pub mod path;
+pub mod operator;
 mod reads;
-pub mod refusal;
+mod redact;
 mod roster;
-mod strip;
 mod throttle;
 mod token_free;
 mod visibility;
@@ -38,27 +35,28 @@ use ring::hmac;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use self::allowlist::Read;
 use self::audit::Audit;
-use self::callers::Admitted;
-pub use self::callers::MEMBERS_API;
+use self::callers::Authenticated;
+use self::denial::Denial;
 use self::file::{TeamFile, in_file};
 use self::identities::Identities;
-pub use self::reads::oldest_wanted;
-use self::reads::{Asker, Reads, Served};
-use self::refusal::Refusal;
+use self::reads::{Reads, Requester, Served};
 use self::roster::{SharedRoster, short_id};
 use self::throttle::Throttle;
-use self::token_free::Hosts;
+use self::token_free::FileHosts;
 use self::visibility::Visibility;
-pub use self::webhook::LARGEST_DELIVERY;
-use crate::relay::{self, Answerer, Verbatim, reply};
-use crate::{Console, Options, Session, usage};
+pub use self::webhook::MAX_DELIVERY_BYTES;
+use crate::relay::{self, KeepUrls, Responder, reply};
+use crate::session::Session;
+use crate::settings::Options;
+use crate::team_protocol::API_HEADER;
+use crate::team_protocol::allowlist::AllowedRead;
+use crate::ui::{Console, usage};
 
 /// All addresses together may log in this many times as often as one.
-const ADDRESSES_AT_ONCE: u32 = 10;
+const ALL_LOGINS_FACTOR: u32 = 10;
 /// Of each kind, for what a stranger or an outage can repeat without end.
-const COMPLAINTS_PER_MINUTE: u32 = 6;
+const LOG_LINES_PER_MINUTE: u32 = 6;
 
 pub struct Team {
     org: String,
@@ -66,7 +64,7 @@ pub struct Team {
     name: String,
     client: Client,
     /// Has no store, for requests that must leave nothing there.
-    plain: Client,
+    storeless: Client,
     pool: Arc<Identities>,
     reads: Reads,
     roster: SharedRoster,
@@ -74,7 +72,7 @@ pub struct Team {
     logins: Throttle<Option<IpAddr>>,
     all_logins: Throttle<()>,
     requests: Throttle<u64>,
-    complaints: Throttle<&'static str>,
+    log_throttle: Throttle<&'static str>,
     webhook_key: Option<hmac::Key>,
     deliveries: Semaphore,
     audit: Audit,
@@ -98,10 +96,10 @@ impl Team {
         } = session;
         let audit = Audit::open(file.audit_log.as_deref(), console)?;
         let api = client.api();
-        let plain = Builder::new(options.config(api.clone()))
+        let storeless = Builder::new(options.config(api.clone()))
             .timeout(options.timeout)
             .build();
-        let pool = Identities::open(secrets.identities, client, &plain, console).await;
+        let pool = Identities::open(secrets.identities, client, &storeless, console).await;
         let visibility = Visibility::new(client.clone(), file.recheck_visibility);
         Ok(Self {
             name: format!("{api}/orgs/{}", file.org.to_ascii_lowercase()),
@@ -109,52 +107,52 @@ impl Team {
                 client.clone(),
                 pool.clone(),
                 visibility,
-                Hosts::new(api, &file),
+                FileHosts::new(api, &file),
                 ttl,
             ),
             roster: SharedRoster::new(store.clone()),
             recheck_membership: file.recheck_membership,
             logins: Throttle::per_minute(file.logins_per_minute),
             all_logins: Throttle::per_minute(
-                file.logins_per_minute.saturating_mul(ADDRESSES_AT_ONCE),
+                file.logins_per_minute.saturating_mul(ALL_LOGINS_FACTOR),
             ),
             requests: Throttle::per_minute(file.reads_per_minute),
-            complaints: Throttle::per_minute(COMPLAINTS_PER_MINUTE),
+            log_throttle: Throttle::per_minute(LOG_LINES_PER_MINUTE),
             webhook_key: secrets.webhook,
-            deliveries: Semaphore::new(webhook::DELIVERIES_AT_ONCE),
+            deliveries: Semaphore::new(webhook::CONCURRENT_DELIVERIES),
             org: file.org,
             client: client.clone(),
             console: console.clone(),
-            plain,
+            storeless,
             pool,
             audit,
         })
     }
 
-    async fn read(&self, request: &request::Parts) -> Result<Response<Body>, Refusal> {
-        let Admitted {
+    async fn read(&self, request: &request::Parts) -> Result<Response<Body>, Denial> {
+        let Authenticated {
             hash,
             caller,
             roster,
         } = self.admit(&request.headers).await?;
         let result = async {
             let unlisted =
-                || Refusal::unserved("not_listed", "it is not one of the reads on its list");
-            let read = Read::of(self.client.api(), request);
+                || Denial::unserved("not_listed", "it is not one of the reads on its list");
+            let read = AllowedRead::of(self.client.api(), request);
             // A token in the path would go on to GitHub, the cache and the audit log.
-            let holds_token = |read: &Read| {
+            let holds_token = |read: &AllowedRead| {
                 callers::secret(&request.headers)
                     .is_some_and(|token| read.target(&read.repo).contains(token))
             };
             let read = read
                 .filter(|read| !holds_token(read))
                 .ok_or_else(unlisted)?;
-            let asker = Asker {
+            let requester = Requester {
                 user_id: caller.user_id,
                 headers: &request.headers,
                 roster: &roster,
             };
-            self.reads.serve(read, &asker).await
+            self.reads.serve(read, &requester).await
         };
         let result = result.await;
         let (user, id) = (&caller.user, short_id(&hash));
@@ -167,31 +165,31 @@ impl Team {
                 let status = response.status().as_u16();
                 self.audit.record("read", json!({ "user": user, "caller": id, "path": path, "status": status, "via": via }));
             }
-            Err(refusal) => self.audit.record(
+            Err(denial) => self.audit.record(
                 "read_refused",
-                json!({ "user": user, "caller": id, "reason": refusal.reason }),
+                json!({ "user": user, "caller": id, "reason": denial.reason }),
             ),
         }
         let mut response = result?.response;
         // A member's ghpace offers every page to the relay by itself, and may need to turn to GitHub.
-        if let Some(api) = request.headers.get(MEMBERS_API) {
-            response.extensions_mut().insert(Verbatim);
-            response.headers_mut().insert(MEMBERS_API, api.clone());
+        if let Some(api) = request.headers.get(API_HEADER) {
+            response.extensions_mut().insert(KeepUrls);
+            response.headers_mut().insert(API_HEADER, api.clone());
         }
         Ok(response)
     }
 
     /// Without the roster nobody is known, and so nobody is served.
-    fn stored<T>(&self, result: anyhow::Result<T>) -> Result<T, Refusal> {
+    fn deny_if_store_failed<T>(&self, result: anyhow::Result<T>) -> Result<T, Denial> {
         result.map_err(|error| {
-            if self.complaints.admit("store", self.now()).is_ok() {
+            if self.log_throttle.admit("store", self.now()).is_ok() {
                 self.console.warn(
                     "store_lost",
                     &format!("refusing callers: {error:#}"),
                     Value::Null,
                 );
             }
-            Refusal::no_store()
+            Denial::no_store()
         })
     }
 
@@ -200,11 +198,11 @@ impl Team {
     }
 }
 
-impl Answerer for Team {
+impl Responder for Team {
     async fn answer(&self, request: Request<Body>) -> Response<Body> {
         self.read(&request.into_parts().0)
             .await
-            .unwrap_or_else(Refusal::into_response)
+            .unwrap_or_else(Denial::into_response)
     }
 
     async fn own_route(&self, name: &str, request: Request<Body>) -> Option<Response<Body>> {
@@ -222,11 +220,11 @@ impl Answerer for Team {
             )),
             _ => Err(self.admit(request.headers()).await.err()?),
         };
-        Some(result.unwrap_or_else(Refusal::into_response))
+        Some(result.unwrap_or_else(Denial::into_response))
     }
 
-    async fn pool(&self) -> Vec<relay::Standing> {
-        self.pool.standings().await
+    async fn pool(&self) -> Vec<relay::IdentityStatus> {
+        self.pool.statuses().await
     }
 }
 

@@ -14,15 +14,15 @@ use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use sha2::{Digest, Sha256};
 use tokio::sync::OnceCell;
 
-use super::allowlist::{API_VERSION, Media, Read};
-use super::fetched::{Fetched, prompt};
+use super::denial::Denial;
 use super::identities::Identities;
-use super::path::RepoKey;
-use super::refusal::Refusal;
 use super::roster::Roster;
-use super::token_free::{Hosts, Way};
-use super::visibility::{Public, Visibility};
-use super::{lock, strip};
+use super::token_free::{FileHosts, TokenFreeRoute};
+use super::visibility::{PublicRepo, Visibility};
+use super::{lock, redact};
+use crate::team_protocol::allowlist::{API_VERSION, AllowedRead, MediaType};
+use crate::team_protocol::path::RepoKey;
+use crate::team_protocol::{BufferedResponse, no_wait_options, requested_max_age};
 
 const CACHE_POOL: &str = "team";
 const MOST_REDIRECTS: usize = 3;
@@ -37,14 +37,14 @@ pub struct Reads {
     client: Client,
     pool: Arc<Identities>,
     visibility: Visibility,
-    hosts: Hosts,
+    hosts: FileHosts,
     ttl: Duration,
     /// By its hash, whether an answer is known to have been public. All who hold it share one proof.
     cleared: Mutex<HashMap<[u8; 32], Arc<OnceCell<()>>>>,
 }
 
 /// One caller's wishes.
-pub struct Asker<'a> {
+pub struct Requester<'a> {
     pub user_id: u64,
     pub headers: &'a HeaderMap,
     pub roster: &'a Roster,
@@ -59,7 +59,7 @@ pub struct Served {
 }
 
 struct Obtained {
-    answer: Fetched,
+    answer: BufferedResponse,
     via: String,
     /// Whether GitHub has just given it to someone without a token.
     is_public: bool,
@@ -70,7 +70,7 @@ impl Reads {
         client: Client,
         pool: Arc<Identities>,
         visibility: Visibility,
-        hosts: Hosts,
+        hosts: FileHosts,
         ttl: Duration,
     ) -> Self {
         Self {
@@ -83,48 +83,54 @@ impl Reads {
         }
     }
 
-    pub async fn serve(&self, mut read: Read, asker: &Asker<'_>) -> Result<Served, Refusal> {
+    pub async fn serve(
+        &self,
+        mut read: AllowedRead,
+        requester: &Requester<'_>,
+    ) -> Result<Served, Denial> {
         let mut repo = self.visibility.recent(&self.pool, &read.repo).await?;
         for _ in 0..=MOST_REDIRECTS {
-            if asker.roster.is_closed(&RepoKey::Id(repo.id)) || asker.roster.is_closed(&repo.name) {
-                return Err(Refusal::not_public());
+            if requester.roster.is_closed(&RepoKey::Id(repo.id))
+                || requester.roster.is_closed(&repo.name)
+            {
+                return Err(Denial::not_public());
             }
             let Obtained {
                 mut answer,
                 via,
                 is_public,
-            } = self.obtain(&read, &repo, asker).await?;
+            } = self.obtain(&read, &repo, requester).await?;
             if answer.head.status.is_redirection() {
                 read = answer
                     .header(LOCATION)
                     .and_then(|location| read.moved(self.client.api(), location))
-                    .ok_or_else(Refusal::not_public)?;
+                    .ok_or_else(Denial::not_public)?;
                 repo = self.visibility.now(&self.pool, &read.repo).await?;
                 continue;
             }
-            answer.body = public_part(&read, &answer).ok_or_else(Refusal::unsure)?;
+            answer.body = public_part(&read, &answer).ok_or_else(Denial::unverified)?;
             if self.pool.appear_in(&answer) {
-                return Err(Refusal::unsure());
+                return Err(Denial::unverified());
             }
             let digest = self.clear(&read, &repo, &answer, is_public).await?;
             return Ok(Served {
-                response: present(answer, &digest, asker.headers),
+                response: present(answer, &digest, requester.headers),
                 path: read.path(&repo.name),
                 via,
             });
         }
-        Err(Refusal::unsure())
+        Err(Denial::unverified())
     }
 
     /// A recent proof does not cover what was fetched after it: the repository may have turned
     /// private in between. So nothing goes out for the first time without a proof that is newer.
     async fn clear(
         &self,
-        read: &Read,
-        repo: &Public,
-        answer: &Fetched,
+        read: &AllowedRead,
+        repo: &PublicRepo,
+        answer: &BufferedResponse,
         is_public: bool,
-    ) -> Result<[u8; 32], Refusal> {
+    ) -> Result<[u8; 32], Denial> {
         let about = format!(
             "{} {} {:?}\n",
             repo.id,
@@ -160,20 +166,22 @@ impl Reads {
 
     async fn obtain(
         &self,
-        read: &Read,
-        repo: &Public,
-        asker: &Asker<'_>,
-    ) -> Result<Obtained, Refusal> {
-        let wanted = oldest_wanted(asker.headers);
+        read: &AllowedRead,
+        repo: &PublicRepo,
+        requester: &Requester<'_>,
+    ) -> Result<Obtained, Denial> {
+        let wanted = requested_max_age(requester.headers);
         let max_age = wanted
             .map_or(self.ttl, |wanted| wanted.min(self.ttl))
             .as_secs();
-        let mut options = prompt().cache_pool(CACHE_POOL).caller(asker.user_id);
-        if read.media == Media::Json {
+        let mut options = no_wait_options()
+            .cache_pool(CACHE_POOL)
+            .caller(requester.user_id);
+        if read.media == MediaType::Json {
             options = options.cache_filter(if read.is_release() {
-                strip::releases
+                redact::releases
             } else {
-                strip::document
+                redact::document
             });
         }
         let request = |url: &str, only_if_cached: &str| {
@@ -181,7 +189,7 @@ impl Reads {
                 .header(ACCEPT, read.media.media_type())
                 .header(CACHE_CONTROL, format!("max-age={max_age}{only_if_cached}"))
                 .body(())
-                .map_err(|_| Refusal::unsure())?;
+                .map_err(|_| Denial::unverified())?;
             if let Some(version) = &read.api_version {
                 request.headers_mut().insert(API_VERSION, version.clone());
             }
@@ -207,14 +215,14 @@ impl Reads {
         }
         let free = match self
             .hosts
-            .way(read, &repo.name)
+            .route(read, &repo.name)
             .filter(|_| wanted.is_none_or(|wanted| wanted >= FILES_LAG))
         {
-            Some(Way::Anonymous) => {
+            Some(TokenFreeRoute::Anonymous) => {
                 self.without_token("team:anonymous", request(&target, "")?, &options)
                     .await
             }
-            Some(Way::File(url)) => {
+            Some(TokenFreeRoute::File(url)) => {
                 let mut request = request(&url, "")?;
                 request.headers_mut().remove(ACCEPT);
                 self.without_token(
@@ -259,42 +267,26 @@ impl Reads {
         ledger: &str,
         mut request: Request<()>,
         options: &CallOptions,
-    ) -> Option<Fetched> {
+    ) -> Option<BufferedResponse> {
         request.extensions_mut().insert(options.clone());
         let client = self.client.with_identity(ledger);
-        let answer = tokio::time::timeout(TOKEN_FREE_TIME, Fetched::send(&client, request))
-            .await
-            .ok()?
-            .ok()?;
+        let answer =
+            tokio::time::timeout(TOKEN_FREE_TIME, BufferedResponse::send(&client, request))
+                .await
+                .ok()?
+                .ok()?;
         (answer.head.status == StatusCode::OK && !answer.is("text/html")).then_some(answer)
     }
 }
 
-/// The age beyond which the caller's `Cache-Control` rules an answer out.
-pub fn oldest_wanted(headers: &HeaderMap) -> Option<Duration> {
-    let values = headers
-        .get_all(CACHE_CONTROL)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
-    let ages = values
-        .flat_map(|value| value.split(','))
-        .filter_map(
-            |directive| match directive.trim().to_ascii_lowercase().as_str() {
-                "no-cache" | "no-store" => Some(0),
-                other => Some(other.strip_prefix("max-age=")?.parse().unwrap_or(0)),
-            },
-        );
-    ages.min().map(Duration::from_secs)
-}
-
 /// Any other status may say something of the identity that asked, or differ for the member.
-fn public_part(read: &Read, answer: &Fetched) -> Option<Bytes> {
+fn public_part(read: &AllowedRead, answer: &BufferedResponse) -> Option<Bytes> {
     match answer.head.status {
-        StatusCode::OK if read.is_release() => strip::releases(&answer.body),
-        StatusCode::OK if read.media == Media::Json => strip::document(&answer.body),
+        StatusCode::OK if read.is_release() => redact::releases(&answer.body),
+        StatusCode::OK if read.media == MediaType::Json => redact::document(&answer.body),
         // It may be a directory's listing or a file, and a file must not be altered.
         StatusCode::OK if answer.is("application/json") => {
-            strip::document(&answer.body).filter(|public| *public == answer.body)
+            redact::document(&answer.body).filter(|public| *public == answer.body)
         }
         StatusCode::OK if !answer.is("text/html") => Some(answer.body.clone()),
         // What the pool cannot find may be a draft that the member can see.
@@ -305,7 +297,7 @@ fn public_part(read: &Read, answer: &Fetched) -> Option<Bytes> {
 
 /// GitHub's other headers tell of the identity: its budget, its scopes, when its token expires.
 fn present(
-    Fetched { head, body }: Fetched,
+    BufferedResponse { head, body }: BufferedResponse,
     digest: &[u8; 32],
     request: &HeaderMap,
 ) -> Response<Body> {

@@ -9,30 +9,30 @@ use ghpace_store::{Backend, Store};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::file::LONGEST_PROOF;
+use super::file::MAX_PROOF_AGE;
 use super::lock;
-use super::path::RepoKey;
+use crate::team_protocol::path::RepoKey;
 
 const KEY: &str = "team:roster";
 const VERSION: u32 = 1;
 /// A further login ends the user's least recently confirmed one.
 const TOKENS_PER_USER: usize = 20;
-pub const MOST_CALLERS: usize = 2000;
+pub const MAX_CALLERS: usize = 2000;
 /// A caller whose membership was last confirmed this long ago has stopped asking, and is dropped.
-const LAPSES: Duration = Duration::from_hours(30 * 24);
+const IDLE_CALLER_EXPIRY: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Roster {
     version: u32,
     /// By the SHA-256 of the caller's token, which is random and long enough to need no salt.
-    pub callers: BTreeMap<String, Caller>,
+    pub callers: BTreeMap<String, CallerRecord>,
     /// When each repository, by its id and by its name, was reported private. It is kept until no proof can be older.
     closed: BTreeMap<String, u64>,
 }
 
 /// Times are Unix seconds on the store's clock.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Caller {
+pub struct CallerRecord {
     pub user: String,
     pub user_id: u64,
     /// The organisation's URL on the API. Teams may share a store, and do not share callers.
@@ -72,7 +72,7 @@ impl Roster {
     }
 
     /// Says whether there was room.
-    pub fn enrol(&mut self, hash: &str, caller: Caller) -> bool {
+    pub fn register(&mut self, hash: &str, caller: CallerRecord) -> bool {
         let own = || {
             self.callers
                 .iter()
@@ -84,16 +84,19 @@ impl Roster {
         if let Some(displaced) = displaced.map(|(hash, _)| hash.clone()) {
             self.callers.remove(&displaced);
         }
-        let has_room = self.callers.len() < MOST_CALLERS;
+        let has_room = self.callers.len() < MAX_CALLERS;
         if has_room {
             self.callers.insert(hash.into(), caller);
         }
         has_room
     }
 
-    pub fn remove(&mut self, is_meant: impl Fn(&str, &Caller) -> bool) -> Vec<(String, Caller)> {
+    pub fn remove(
+        &mut self,
+        is_match: impl Fn(&str, &CallerRecord) -> bool,
+    ) -> Vec<(String, CallerRecord)> {
         self.callers
-            .extract_if(.., |hash, caller| is_meant(hash, caller))
+            .extract_if(.., |hash, caller| is_match(hash, caller))
             .collect()
     }
 
@@ -109,25 +112,27 @@ impl Roster {
     }
 
     /// When the first thing in it lapses.
-    fn next_lapse(&self) -> Option<u64> {
-        let callers = self
-            .callers
-            .values()
-            .map(|caller| caller.confirmed.saturating_add(LAPSES.as_secs()));
+    fn next_expiry(&self) -> Option<u64> {
+        let callers = self.callers.values().map(|caller| {
+            caller
+                .confirmed
+                .saturating_add(IDLE_CALLER_EXPIRY.as_secs())
+        });
         callers
             .chain(
                 self.closed
                     .values()
-                    .map(|since| since.saturating_add(LONGEST_PROOF.as_secs())),
+                    .map(|since| since.saturating_add(MAX_PROOF_AGE.as_secs())),
             )
             .min()
     }
 
     fn pruned_at(mut self, now: u64) -> Self {
-        self.callers
-            .retain(|_, caller| now.saturating_sub(caller.confirmed) <= LAPSES.as_secs());
+        self.callers.retain(|_, caller| {
+            now.saturating_sub(caller.confirmed) <= IDLE_CALLER_EXPIRY.as_secs()
+        });
         self.closed
-            .retain(|_, since| now.saturating_sub(*since) <= LONGEST_PROOF.as_secs());
+            .retain(|_, since| now.saturating_sub(*since) <= MAX_PROOF_AGE.as_secs());
         self
     }
 }
@@ -169,7 +174,7 @@ impl SharedRoster {
             let roster = Arc::new(Roster::decode(bytes.as_deref())?.pruned_at(now));
             *last = Some(Parsed {
                 bytes,
-                good_until: roster.next_lapse(),
+                good_until: roster.next_expiry(),
                 roster: roster.clone(),
             });
             Ok((roster, now))
@@ -244,9 +249,9 @@ mod tests {
     fn a_user_who_keeps_logging_in_displaces_only_their_own_tokens() {
         let mut roster = Roster::decode(Some(VERSION_1.as_bytes())).unwrap();
         for time in 10..40 {
-            roster.enrol(
+            roster.register(
                 &time.to_string(),
-                Caller {
+                CallerRecord {
                     user: "bot".into(),
                     user_id: 8,
                     team: "t".into(),

@@ -5,8 +5,8 @@ use std::hash::Hash;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use super::denial::Denial;
 use super::lock;
-use super::refusal::Refusal;
 
 const MINUTE: Duration = Duration::from_mins(1);
 /// With this many keys active within a minute, new ones are refused.
@@ -27,18 +27,18 @@ impl<K: Eq + Hash> Throttle<K> {
         }
     }
 
-    pub fn admit(&self, key: K, now: Duration) -> Result<(), Refusal> {
+    pub fn admit(&self, key: K, now: Duration) -> Result<(), Denial> {
         let mut buckets = lock(&self.full_at);
         if buckets.len() >= MOST_KEYS && !buckets.contains_key(&key) {
             buckets.retain(|_, full_at| *full_at > now);
             if buckets.len() >= MOST_KEYS {
-                return Err(Refusal::too_many(MINUTE));
+                return Err(Denial::too_many(MINUTE));
             }
         }
         let full_at = buckets.entry(key).or_default();
         let then = (*full_at).max(now) + self.interval;
         if then > now + MINUTE {
-            return Err(Refusal::too_many(then - now - MINUTE));
+            return Err(Denial::too_many(then - now - MINUTE));
         }
         *full_at = then;
         Ok(())
@@ -56,7 +56,7 @@ mod tests {
         assert!((0..3).all(|_| admit('a', 100).is_ok()));
         assert_eq!(
             admit('a', 105),
-            Err(Refusal::too_many(Duration::from_secs(15)))
+            Err(Denial::too_many(Duration::from_secs(15)))
         );
         assert!(admit('b', 105).is_ok() && admit('a', 120).is_ok() && admit('a', 120).is_err());
     }

@@ -2,24 +2,24 @@
 
 use ghpace_tokio::ApiUrl;
 
-use super::allowlist::{Media, Read};
 use super::file::TeamFile;
-use super::path::{self, RepoKey};
+use crate::team_protocol::allowlist::{AllowedRead, MediaType};
+use crate::team_protocol::path::{self, RepoKey};
 
 /// The hosts beside the API. An Enterprise Server has them only if the team file names them.
-pub struct Hosts {
+pub struct FileHosts {
     web: Option<String>,
     raw: Option<String>,
 }
 
-pub enum Way {
-    /// A file on one of the [`Hosts`].
+pub enum TokenFreeRoute {
+    /// A file on one of the [`FileHosts`].
     File(String),
     /// The API, on the small budget that it gives to an address.
     Anonymous,
 }
 
-impl Hosts {
+impl FileHosts {
     pub fn new(api: &ApiUrl, file: &TeamFile) -> Self {
         let host = |named: &Option<ApiUrl>, github: &str| match named {
             Some(url) => Some(url.to_string()),
@@ -34,12 +34,12 @@ impl Hosts {
         }
     }
 
-    pub fn way(&self, read: &Read, repo: &RepoKey) -> Option<Way> {
+    pub fn route(&self, read: &AllowedRead, repo: &RepoKey) -> Option<TokenFreeRoute> {
         let RepoKey::Name { owner, name } = repo else {
             return None;
         };
         let pieces = read.pieces();
-        let suffix = if read.media == Media::Patch {
+        let suffix = if read.media == MediaType::Patch {
             "patch"
         } else {
             "diff"
@@ -56,7 +56,7 @@ impl Hosts {
             let raw = self
                 .raw
                 .as_ref()
-                .filter(|_| path::is_plain(reference) && !reference.contains('/'))?;
+                .filter(|_| path::is_unambiguous(reference) && !reference.contains('/'))?;
             Some(format!(
                 "{raw}/{owner}/{name}{}{}",
                 path::join([reference]),
@@ -64,20 +64,24 @@ impl Hosts {
             ))
         };
         let url = match (read.media, &pieces[..], read.query()) {
-            (Media::Json, ["actions", "runs"] | ["actions", "workflows", _, "runs"], _) => {
-                return Some(Way::Anonymous);
+            (MediaType::Json, ["actions", "runs"] | ["actions", "workflows", _, "runs"], _) => {
+                return Some(TokenFreeRoute::Anonymous);
             }
-            (Media::Diff | Media::Patch, ["pulls", rest @ ..], []) => page("pull", rest),
-            (Media::Diff | Media::Patch, ["commits", rest @ ..], []) => page("commit", rest),
-            (Media::Diff | Media::Patch, ["compare", rest @ ..], []) => page("compare", rest),
-            (Media::Raw, ["contents", rest @ ..], []) => file("HEAD", rest),
-            (Media::Raw, ["contents", rest @ ..], [(parameter, reference)])
+            (MediaType::Diff | MediaType::Patch, ["pulls", rest @ ..], []) => page("pull", rest),
+            (MediaType::Diff | MediaType::Patch, ["commits", rest @ ..], []) => {
+                page("commit", rest)
+            }
+            (MediaType::Diff | MediaType::Patch, ["compare", rest @ ..], []) => {
+                page("compare", rest)
+            }
+            (MediaType::Raw, ["contents", rest @ ..], []) => file("HEAD", rest),
+            (MediaType::Raw, ["contents", rest @ ..], [(parameter, reference)])
                 if parameter == "ref" =>
             {
                 file(reference, rest)
             }
             _ => None,
         };
-        url.map(Way::File)
+        url.map(TokenFreeRoute::File)
     }
 }

@@ -10,18 +10,18 @@ use http::{Request, StatusCode, Uri};
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::allowlist::Media;
-use super::fetched::prompt;
+use super::denial::Denial;
 use super::identities::Identities;
-use super::path::{self, RepoKey};
-use super::refusal::Refusal;
-use super::{lock, strip};
+use super::{lock, redact};
+use crate::team_protocol::allowlist::MediaType;
+use crate::team_protocol::no_wait_options;
+use crate::team_protocol::path::{self, RepoKey};
 
 const MOST_REMEMBERED: usize = 20_000;
 
 /// A repository that GitHub called public, and that the pool is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Public {
+pub struct PublicRepo {
     pub id: u64,
     /// Its present name.
     pub name: RepoKey,
@@ -31,11 +31,11 @@ pub struct Visibility {
     client: Client,
     lasts: Duration,
     /// Each finding, and when it was asked for.
-    findings: Mutex<HashMap<RepoKey, (Instant, Option<Public>)>>,
+    findings: Mutex<HashMap<RepoKey, (Instant, Option<PublicRepo>)>>,
 }
 
 #[derive(Deserialize)]
-struct Described {
+struct RepoDocument {
     id: u64,
     full_name: String,
     private: bool,
@@ -52,21 +52,21 @@ impl Visibility {
     }
 
     /// Goes by a recent finding, if there is one.
-    pub async fn recent(&self, pool: &Identities, key: &RepoKey) -> Result<Public, Refusal> {
+    pub async fn recent(&self, pool: &Identities, key: &RepoKey) -> Result<PublicRepo, Denial> {
         let known = lock(&self.findings)
             .get(key)
             .filter(|(asked, _)| asked.elapsed() < self.lasts)
             .cloned();
         match known {
-            Some((_, finding)) => finding.ok_or_else(Refusal::not_public),
+            Some((_, finding)) => finding.ok_or_else(Denial::not_public),
             None => self.now(pool, key).await,
         }
     }
 
     /// Asks GitHub. While the repository's description stays the same, that costs no quota.
-    pub async fn now(&self, pool: &Identities, key: &RepoKey) -> Result<Public, Refusal> {
+    pub async fn now(&self, pool: &Identities, key: &RepoKey) -> Result<PublicRepo, Denial> {
         if key.owner().is_some_and(|owner| !pool.serves(owner)) {
-            return Err(Refusal::not_public());
+            return Err(Denial::not_public());
         }
         let asked = Instant::now();
         let finding = self
@@ -77,14 +77,14 @@ impl Visibility {
         if finding.is_none() {
             self.distrust_cache(key).await;
         }
-        finding.ok_or_else(Refusal::not_public)
+        finding.ok_or_else(Denial::not_public)
     }
 
     /// Asks GitHub whether `repo` is still public, and still the one that has its name.
-    pub async fn confirm(&self, pool: &Identities, repo: &Public) -> Result<(), Refusal> {
+    pub async fn confirm(&self, pool: &Identities, repo: &PublicRepo) -> Result<(), Denial> {
         if self.now(pool, &repo.name).await?.id != repo.id {
             self.distrust_cache(&repo.name).await;
-            return Err(Refusal::unsure());
+            return Err(Denial::unverified());
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Visibility {
         }
     }
 
-    fn remember(&self, key: &RepoKey, asked: Instant, finding: Option<&Public>) {
+    fn remember(&self, key: &RepoKey, asked: Instant, finding: Option<&PublicRepo>) {
         let mut findings = lock(&self.findings);
         if findings.len() >= MOST_REMEMBERED {
             findings.clear();
@@ -129,19 +129,19 @@ impl Visibility {
         }
     }
 
-    async fn ask(&self, pool: &Identities, key: &RepoKey) -> Result<Option<Public>, Refusal> {
+    async fn ask(&self, pool: &Identities, key: &RepoKey) -> Result<Option<PublicRepo>, Denial> {
         // Each identity keeps its own copy, since GitHub confirms a stripped one only to whoever fetched it.
-        let options = prompt().cache_filter(strip::document);
+        let options = no_wait_options().cache_filter(redact::document);
         let mut place = key.clone();
         // A former name leads to the id, and the id leads nowhere else.
         for _ in 0..2 {
             let request = Request::get(place.to_string())
-                .header(ACCEPT, Media::Json.media_type())
+                .header(ACCEPT, MediaType::Json.media_type())
                 .header(CACHE_CONTROL, "no-cache");
             let (answer, _) = pool
                 .fetch(
                     key.owner(),
-                    &request.body(()).map_err(|_| Refusal::unsure())?,
+                    &request.body(()).map_err(|_| Denial::unverified())?,
                     &options,
                 )
                 .await?;
@@ -149,7 +149,7 @@ impl Visibility {
                 StatusCode::OK => {
                     return Ok(serde_json::from_slice(&answer.body)
                         .ok()
-                        .and_then(Described::public));
+                        .and_then(RepoDocument::public));
                 }
                 status if status.is_client_error() => return Ok(None),
                 status if status.is_redirection() => match answer
@@ -162,7 +162,7 @@ impl Visibility {
                 _ => break,
             }
         }
-        Err(Refusal::unsure())
+        Err(Denial::unverified())
     }
 
     fn repository_at(&self, location: &str) -> Option<RepoKey> {
@@ -176,8 +176,8 @@ impl Visibility {
     }
 }
 
-impl Described {
-    fn public(self) -> Option<Public> {
+impl RepoDocument {
+    fn public(self) -> Option<PublicRepo> {
         let (owner, name) = self.full_name.split_once('/')?;
         let is_public = !self.private
             && self
@@ -185,6 +185,6 @@ impl Described {
                 .is_none_or(|visibility| visibility == "public");
         RepoKey::named(owner, name)
             .filter(|_| is_public)
-            .map(|name| Public { id: self.id, name })
+            .map(|name| PublicRepo { id: self.id, name })
     }
 }

@@ -11,15 +11,15 @@ use serde_json::json;
 use url::form_urlencoded;
 
 use super::Team;
-use super::path::RepoKey;
-use super::refusal::Refusal;
+use super::denial::Denial;
 use super::roster::Roster;
 use crate::relay::reply;
+use crate::team_protocol::path::RepoKey;
 
 /// GitHub sends no larger one.
-pub const LARGEST_DELIVERY: u32 = 25 << 20;
+pub const MAX_DELIVERY_BYTES: u32 = 25 << 20;
 /// Anyone can send a body, and only the whole of it shows whether it is GitHub's.
-pub const DELIVERIES_AT_ONCE: usize = 2;
+pub const CONCURRENT_DELIVERIES: usize = 2;
 
 #[derive(Debug, PartialEq, Deserialize)]
 pub struct Delivery {
@@ -57,8 +57,8 @@ impl Delivery {
     }
 }
 
-fn malformed(message: &'static str) -> Refusal {
-    Refusal::new(StatusCode::BAD_REQUEST, "malformed", message)
+fn malformed(message: &'static str) -> Denial {
+    Denial::new(StatusCode::BAD_REQUEST, "malformed", message)
 }
 
 impl Team {
@@ -66,38 +66,38 @@ impl Team {
         &self,
         request: Request<Body>,
         peer: Option<IpAddr>,
-    ) -> Result<Response<Body>, Refusal> {
+    ) -> Result<Response<Body>, Denial> {
         let event = request
             .headers()
             .get("x-github-event")
             .and_then(|event| event.to_str().ok())
             .unwrap_or_default()
             .to_owned();
-        let body = self.verified(request).await.inspect_err(|refusal| {
+        let body = self.verified(request).await.inspect_err(|denial| {
             // A stranger must not be able to fill the log.
-            if self.complaints.admit("webhook", self.now()).is_ok() {
+            if self.log_throttle.admit("webhook", self.now()).is_ok() {
                 self.audit.record(
                     "webhook_refused",
-                    json!({ "peer": peer, "reason": refusal.reason }),
+                    json!({ "peer": peer, "reason": denial.reason }),
                 );
             }
         })?;
         let delivery = Delivery::parse(&body)
             .ok_or_else(|| malformed("the delivery is not one of GitHub's events"))?;
-        self.heed(&event, delivery).await?;
+        self.apply_delivery(&event, delivery).await?;
         Ok(reply::json(StatusCode::OK, &json!({ "message": "Noted." })))
     }
 
-    async fn verified(&self, request: Request<Body>) -> Result<Bytes, Refusal> {
+    async fn verified(&self, request: Request<Body>) -> Result<Bytes, Denial> {
         let no_webhook = || {
-            Refusal::new(
+            Denial::new(
                 StatusCode::NOT_FOUND,
                 "no_webhook",
                 "the team file has no `webhook_secret_env`",
             )
         };
         let forged = || {
-            Refusal::new(
+            Denial::new(
                 StatusCode::UNAUTHORIZED,
                 "bad_signature",
                 "X-Hub-Signature-256 does not match the delivery",
@@ -111,7 +111,7 @@ impl Team {
         let _turn = self.deliveries.acquire().await;
         let body = request
             .into_body()
-            .bytes(LARGEST_DELIVERY as usize)
+            .bytes(MAX_DELIVERY_BYTES as usize)
             .await
             .map_err(|_| malformed("the delivery could not be read"))?;
 
@@ -121,7 +121,7 @@ impl Team {
     }
 
     /// The signature covers the body alone, so `event` only ever narrows what is done.
-    async fn heed(
+    async fn apply_delivery(
         &self,
         event: &str,
         Delivery {
@@ -130,13 +130,13 @@ impl Team {
             organization,
             membership,
         }: Delivery,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), Denial> {
         let action = action.as_deref().unwrap_or_default();
         if let Some(user) = membership.and_then(|membership| membership.user)
             && action == "member_removed"
             && organization.is_none_or(|org| org.login.eq_ignore_ascii_case(&self.org))
         {
-            self.dismiss("member_removed", move |_, caller| {
+            self.revoke_matching("member_removed", move |_, caller| {
                 Some(caller.user_id) == user.id || caller.user.eq_ignore_ascii_case(&user.login)
             })
             .await?;
@@ -152,7 +152,9 @@ impl Team {
             || (event == "repository" && matches!(action, "deleted" | "transferred"));
         if !closes && action != "publicized" {
             // If the store is out, the news was lost, and GitHub's list of deliveries should show that.
-            return self.stored(self.roster.read().await).map(drop);
+            return self
+                .deny_if_store_failed(self.roster.read().await)
+                .map(drop);
         }
         let keys = Vec::from_iter(
             RepoKey::named(owner, name)
@@ -162,7 +164,7 @@ impl Team {
         self.reads.forget(keys.clone());
         let change =
             move |roster: &mut Roster, now| roster.set_closed(&keys, closes.then_some(now));
-        self.stored(self.roster.change(change).await)?;
+        self.deny_if_store_failed(self.roster.change(change).await)?;
         let event = if closes {
             "repository_closed"
         } else {

@@ -1,8 +1,8 @@
 //! `ghpace batch`, run as a program against the sandbox.
 
 mod journal;
-mod outlook;
 mod plans;
+mod preflight;
 #[cfg(unix)]
 mod signals;
 mod stopping;

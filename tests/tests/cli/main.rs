@@ -4,6 +4,7 @@ mod config;
 mod ending;
 mod help;
 mod state;
+mod structure;
 
 use ghpace::sandbox::{Options, Sandbox};
 use ghpace_tests::{Program, program};

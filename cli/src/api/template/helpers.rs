@@ -19,18 +19,27 @@ pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
     let helpers: [(&str, Helper); _] = [
         (
             "autocolor",
-            two(move |style, input| color(style, input, colors)),
+            binary(move |style, input| color(style, input, colors)),
         ),
         (
             "color",
-            two(move |style, input| color(style, input, colors)),
+            binary(move |style, input| color(style, input, colors)),
         ),
-        ("contains", test(|part, text| text.contains(part))),
-        ("hasPrefix", test(|part, text| text.starts_with(part))),
-        ("hasSuffix", test(|part, text| text.ends_with(part))),
-        ("hyperlink", two(hyperlink)),
-        ("join", two(join)),
-        ("pluck", two(pluck)),
+        (
+            "contains",
+            string_predicate(|part, text| text.contains(part)),
+        ),
+        (
+            "hasPrefix",
+            string_predicate(|part, text| text.starts_with(part)),
+        ),
+        (
+            "hasSuffix",
+            string_predicate(|part, text| text.ends_with(part)),
+        ),
+        ("hyperlink", binary(hyperlink)),
+        ("join", binary(join)),
+        ("pluck", binary(pluck)),
         ("tablerender", Box::new(move |_| string(rendered.render()))),
         ("tablerow", Box::new(move |cells| rows.add(cells))),
         (
@@ -39,9 +48,9 @@ pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
         ),
         (
             "timefmt",
-            two(|layout, at| string(time::format(layout.as_str()?, at.as_str()?)?)),
+            binary(|layout, at| string(time::format(layout.as_str()?, at.as_str()?)?)),
         ),
-        ("truncate", two(truncate)),
+        ("truncate", binary(truncate)),
         // gh holds every number as a float, so its users write `gt .comments 0.0`. Ours are exact.
         (
             "eq",
@@ -50,7 +59,7 @@ pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
                     .map(|(a, rest)| Value::Bool(rest.iter().any(|b| equal(a, b))))
             }),
         ),
-        ("ne", two(|a, b| Some(Value::Bool(!equal(a, b))))),
+        ("ne", binary(|a, b| Some(Value::Bool(!equal(a, b))))),
         ("lt", comparison(Ordering::is_lt)),
         ("le", comparison(Ordering::is_le)),
         ("gt", comparison(Ordering::is_gt)),
@@ -73,19 +82,19 @@ pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
     functions
 }
 
-fn two(helper: impl Fn(&Value, &Value) -> Option<Value> + Send + Sync + 'static) -> Helper {
+fn binary(helper: impl Fn(&Value, &Value) -> Option<Value> + Send + Sync + 'static) -> Helper {
     Box::new(move |args| match args {
         [first, second] => helper(first, second),
         _ => None,
     })
 }
 
-fn test(holds: fn(&str, &str) -> bool) -> Helper {
-    two(move |part, whole| Some(Value::Bool(holds(part.as_str()?, &text(whole)))))
+fn string_predicate(holds: fn(&str, &str) -> bool) -> Helper {
+    binary(move |part, whole| Some(Value::Bool(holds(part.as_str()?, &text(whole)))))
 }
 
 fn comparison(holds: fn(Ordering) -> bool) -> Helper {
-    two(move |a, b| Some(Value::Bool(holds(order(a, b)?))))
+    binary(move |a, b| Some(Value::Bool(holds(order(a, b)?))))
 }
 
 fn order(a: &Value, b: &Value) -> Option<Ordering> {

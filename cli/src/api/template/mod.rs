@@ -11,7 +11,7 @@ use gotmpl::{
     parse::{Expr, ListNode, Node, PipeNode},
 };
 
-use super::screen::Clean;
+use super::output::Sanitizer;
 use helpers::Table;
 
 const NAME: &str = "--template";
@@ -50,9 +50,13 @@ impl Template {
     }
 
     /// `clean` is applied to the page's text and not to the result, whose colours are the user's.
-    pub(super) fn render(&self, page: &serde_json::Value, clean: Clean) -> anyhow::Result<String> {
+    pub(super) fn render(
+        &self,
+        page: &serde_json::Value,
+        sanitize: Sanitizer,
+    ) -> anyhow::Result<String> {
         self.parsed
-            .execute_to_string(&convert(page, clean))
+            .execute_to_string(&convert(page, sanitize))
             .context("--template failed")
     }
 
@@ -62,7 +66,7 @@ impl Template {
     }
 }
 
-fn convert(json: &serde_json::Value, clean: Clean) -> Value {
+fn convert(json: &serde_json::Value, sanitize: Sanitizer) -> Value {
     use serde_json::Value as Json;
     match json {
         Json::Null => Value::Nil,
@@ -76,12 +80,14 @@ fn convert(json: &serde_json::Value, clean: Clean) -> Value {
                 .or(number.as_f64().map(Value::Float))
                 .unwrap_or(Value::Nil)
         }
-        Json::String(text) => Value::String(clean(text).into()),
-        Json::Array(items) => Value::List(items.iter().map(|item| convert(item, clean)).collect()),
+        Json::String(text) => Value::String(sanitize(text).into()),
+        Json::Array(items) => {
+            Value::List(items.iter().map(|item| convert(item, sanitize)).collect())
+        }
         Json::Object(members) => {
             let members = members
                 .iter()
-                .map(|(key, value)| (clean(key).into(), convert(value, clean)));
+                .map(|(key, value)| (sanitize(key).into(), convert(value, sanitize)));
             Value::Map(Arc::new(members.collect::<BTreeMap<_, _>>()))
         }
     }
@@ -124,7 +130,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::api::screen::AS_IS;
+    use crate::api::output::AS_IS;
 
     fn render(source: &str, terminal: bool) -> String {
         let page = json!({

@@ -1,11 +1,11 @@
 //! Rewrites the URL fields of JSON as it streams by, and leaves every other byte as it is.
 
-use super::Swaps;
+use super::UrlMap;
 
 /// Longer than any key that matters.
-const LONGEST_KEY: usize = 64;
+const MAX_KEY_BYTES: usize = 64;
 /// URL fields that lead to web pages, or whose values users supply.
-const NOT_THE_APIS: [&[u8]; 5] = [
+const NON_API_URL_FIELDS: [&[u8]; 5] = [
     b"html_url",
     b"target_url",
     b"details_url",
@@ -22,9 +22,9 @@ const USERS_OBJECTS: [&[u8]; 5] = [
 ];
 
 pub struct Rewriter {
-    swaps: Swaps,
+    urls: UrlMap,
     /// How much of a string decides whether it is swapped, or is a key that matters.
-    enough: usize,
+    prefix_length: usize,
     in_string: bool,
     after_backslash: bool,
     /// The start of the latest string.
@@ -47,7 +47,7 @@ enum Field {
 impl Field {
     fn named(key: &[u8]) -> Self {
         match key {
-            _ if key.len() >= LONGEST_KEY || NOT_THE_APIS.contains(&key) => Self::Other,
+            _ if key.len() >= MAX_KEY_BYTES || NON_API_URL_FIELDS.contains(&key) => Self::Other,
             _ if USERS_OBJECTS.contains(&key) => Self::Users,
             b"url" | b"href" | b"self" | b"git" | [.., b'_', b'u', b'r', b'l'] => Self::Url,
             _ => Self::Other,
@@ -56,10 +56,10 @@ impl Field {
 }
 
 impl Rewriter {
-    pub fn new(swaps: Swaps) -> Self {
+    pub fn new(urls: UrlMap) -> Self {
         Self {
-            enough: LONGEST_KEY.max(swaps.longest() + 1),
-            swaps,
+            prefix_length: MAX_KEY_BYTES.max(urls.longest() + 1),
+            urls,
             in_string: false,
             after_backslash: false,
             start: Vec::new(),
@@ -70,7 +70,7 @@ impl Rewriter {
     }
 
     pub fn push(&mut self, mut input: &[u8]) -> Vec<u8> {
-        let mut output = Vec::with_capacity(input.len() + self.enough);
+        let mut output = Vec::with_capacity(input.len() + self.prefix_length);
         while let Some((&byte, rest)) = input.split_first() {
             input = if self.in_string {
                 self.string(input, &mut output)
@@ -109,13 +109,13 @@ impl Rewriter {
         (self.in_string, self.after_backslash) = (last != Some(b'"'), last == Some(b'\\'));
 
         let content = text.len() - usize::from(!self.in_string);
-        let (noted, beyond) = text.split_at(content.min(self.enough - self.start.len()));
+        let (noted, beyond) = text.split_at(content.min(self.prefix_length - self.start.len()));
         self.start.extend_from_slice(noted);
         if !self.is_withheld {
             output.extend_from_slice(text);
         } else if !beyond.is_empty() {
             self.is_withheld = false;
-            self.swaps.write(&self.start, output);
+            self.urls.write(&self.start, output);
             output.extend_from_slice(beyond);
         }
         rest
@@ -142,7 +142,8 @@ mod tests {
         for document in DOCUMENTS {
             let input = document.replace(['@', '%'], github);
             for size in 1..=input.len() {
-                let mut rewriter = Rewriter::new(Swaps::from_iter([(github.into(), relay.into())]));
+                let mut rewriter =
+                    Rewriter::new(UrlMap::from_iter([(github.into(), relay.into())]));
                 let output: Vec<_> = input
                     .as_bytes()
                     .chunks(size)

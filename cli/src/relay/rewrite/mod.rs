@@ -13,19 +13,19 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 
 use self::json::Rewriter;
-use super::intake::list;
+use super::queue::list;
 
 /// Roots of URLs, and what replaces each.
 #[derive(Clone, Default)]
-pub struct Swaps(Vec<(String, String)>);
+pub struct UrlMap(Vec<(String, String)>);
 
-impl FromIterator<(String, String)> for Swaps {
+impl FromIterator<(String, String)> for UrlMap {
     fn from_iter<I: IntoIterator<Item = (String, String)>>(pairs: I) -> Self {
         Self(pairs.into_iter().filter(|(from, to)| from != to).collect())
     }
 }
 
-impl Swaps {
+impl UrlMap {
     /// `in_body` says whether the request was for one of GitHub's own JSON documents.
     pub fn apply(self, response: Response<Body>, in_body: bool) -> Response<Body> {
         if self.0.is_empty() {

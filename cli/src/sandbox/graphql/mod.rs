@@ -4,11 +4,11 @@ mod syntax;
 
 use serde_json::{Value, json};
 
-use super::call::Call;
+use super::dataset::{Dataset, ResolvedPath};
 use super::documents::{Object, object};
+use super::parsed::ParsedRequest;
 use super::reply::{self, Response};
 use super::samples;
-use super::world::{Place, World};
 use syntax::Field;
 pub(super) use syntax::Operation;
 
@@ -16,8 +16,8 @@ pub(super) use syntax::Operation;
 const MAX_VALUES: usize = 200_000;
 
 pub(super) fn serve(
-    world: &mut World,
-    call: &Call,
+    data: &mut Dataset,
+    call: &ParsedRequest,
     operation: &Result<Operation, String>,
 ) -> Response {
     let operation = match operation {
@@ -25,7 +25,7 @@ pub(super) fn serve(
         Err(message) => return reply::json(200, &json!({"errors": [{"message": message}]})),
     };
     let mut resolver = Resolver {
-        world,
+        data,
         call,
         errors: Vec::new(),
         values: 0,
@@ -39,7 +39,7 @@ pub(super) fn serve(
     });
     let mut body = json!({"data": roots.collect::<Object>()});
     if resolver.values > MAX_VALUES {
-        return refusal(
+        return error_response(
             "MAX_NODE_LIMIT_EXCEEDED",
             "The query asks for too many nodes",
         );
@@ -50,7 +50,7 @@ pub(super) fn serve(
     reply::json(200, &body)
 }
 
-pub(super) fn refusal(kind: &str, message: &str) -> Response {
+pub(super) fn error_response(kind: &str, message: &str) -> Response {
     reply::json(
         200,
         &json!({"errors": [{"type": kind, "message": message}]}),
@@ -58,8 +58,8 @@ pub(super) fn refusal(kind: &str, message: &str) -> Response {
 }
 
 struct Resolver<'a> {
-    world: &'a mut World,
-    call: &'a Call<'a>,
+    data: &'a mut Dataset,
+    call: &'a ParsedRequest<'a>,
     errors: Vec<Value>,
     values: usize,
 }
@@ -88,10 +88,10 @@ impl Resolver<'_> {
         if field.name == "search" {
             return self.connection(field, Some(&place.child("issues")));
         }
-        let mut document = self.world.read(&place).unwrap_or_default();
+        let mut document = self.data.read(&place).unwrap_or_default();
         match &place.repo {
             Some(repo) => {
-                self.world
+                self.data
                     .describe(&self.call.caller, &self.call.base, repo, &mut document)
             }
             None => document.extend(object(samples::user(&self.call.base, login))),
@@ -123,7 +123,7 @@ impl Resolver<'_> {
                 "Could not resolve to a node with that id.",
             );
         };
-        let Some(created) = self.world.create(&place, input, self.call.now) else {
+        let Some(created) = self.data.create(&place, input, self.call.now) else {
             return self.fail(field, "UNPROCESSABLE", "Name has already been taken");
         };
         let mut payload = created.clone();
@@ -133,8 +133,8 @@ impl Resolver<'_> {
         self.select(&field.fields, &payload, None)
     }
 
-    fn locate(&mut self, path: &[&str]) -> Option<Place> {
-        self.world
+    fn locate(&mut self, path: &[&str]) -> Option<ResolvedPath> {
+        self.data
             .locate_for(&self.call.caller, &self.call.base, path)
     }
 
@@ -145,7 +145,12 @@ impl Resolver<'_> {
     }
 
     /// `place` is where the document's own collections are. Without it, they are empty.
-    fn select(&mut self, fields: &[Field], document: &Object, place: Option<&Place>) -> Value {
+    fn select(
+        &mut self,
+        fields: &[Field],
+        document: &Object,
+        place: Option<&ResolvedPath>,
+    ) -> Value {
         self.values += fields.len();
         if self.values > MAX_VALUES {
             return Value::Null;
@@ -156,7 +161,7 @@ impl Resolver<'_> {
         values.collect()
     }
 
-    fn field(&mut self, field: &Field, document: &Object, place: Option<&Place>) -> Value {
+    fn field(&mut self, field: &Field, document: &Object, place: Option<&ResolvedPath>) -> Value {
         let rest_name = rest_name(&field.name);
         let stored = document.get(&field.name).or(document.get(&rest_name));
         if field.fields.is_empty() {
@@ -174,7 +179,7 @@ impl Resolver<'_> {
                 "issues"
             };
             let item = place.child(collection).child(&number.to_string());
-            return match self.world.read(&item) {
+            return match self.data.read(&item) {
                 Some(document) => self.select(&field.fields, &document, Some(&item)),
                 None => self.fail(
                     field,
@@ -196,8 +201,8 @@ impl Resolver<'_> {
     }
 
     /// A cursor is the count of the items up to and including its own.
-    fn connection(&mut self, field: &Field, place: Option<&Place>) -> Value {
-        let keys = place.map(|place| self.world.list(&self.call.caller, place));
+    fn connection(&mut self, field: &Field, place: Option<&ResolvedPath>) -> Value {
+        let keys = place.map(|place| self.data.list(&self.call.caller, place));
         let keys = keys.unwrap_or_default();
         let after = field.arguments["after"].as_str();
         let after = after.and_then(|it| it.strip_prefix("cursor-")?.parse().ok());
@@ -214,7 +219,7 @@ impl Resolver<'_> {
         };
         let page = keys.iter().skip(start).take(size);
         let nodes: Vec<Object> = page
-            .filter_map(|key| self.world.documents.get(key))
+            .filter_map(|key| self.data.documents.get(key))
             .collect();
         let end = start + nodes.len();
         let cursor = |count: usize| (end > start).then(|| format!("cursor-{count}"));

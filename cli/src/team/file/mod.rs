@@ -14,15 +14,15 @@ use ghpace_tokio::{ApiUrl, App, Token};
 use ring::hmac;
 use toml::de::DeValue;
 
-use self::table::{At, Mistake, Table};
-use crate::options::duration;
-use crate::usage;
+use self::table::{Located, ParseError, Table};
+use crate::settings::duration;
+use crate::ui::usage;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// The pacer keeps this many ledgers at hand, with room for the relay's own.
-const MOST_IDENTITIES: usize = 50;
-pub const LONGEST_PROOF: Duration = Duration::from_mins(10);
-const LONGEST_MEMBERSHIP: Duration = Duration::from_hours(24);
+const MAX_IDENTITIES: usize = 50;
+pub const MAX_PROOF_AGE: Duration = Duration::from_mins(10);
+const MAX_MEMBERSHIP_AGE: Duration = Duration::from_hours(24);
 
 const KEYS: &[&str] = &[
     "org",
@@ -57,22 +57,22 @@ pub struct TeamFile {
     pub recheck_membership: Duration,
     pub logins_per_minute: u32,
     pub reads_per_minute: u32,
-    webhook_secret_env: Option<At<String>>,
-    identities: Vec<Declared>,
+    webhook_secret_env: Option<Located<String>>,
+    identities: Vec<IdentityEntry>,
 }
 
-struct Declared {
-    name: At<String>,
+struct IdentityEntry {
+    name: Located<String>,
     owners: Vec<String>,
-    source: Source,
+    source: SecretSource,
 }
 
-enum Source {
-    Variable(At<String>),
+enum SecretSource {
+    Variable(Located<String>),
     App {
         app_id: u64,
         installation_id: u64,
-        key_file: At<PathBuf>,
+        key_file: Located<PathBuf>,
     },
 }
 
@@ -110,7 +110,7 @@ impl TeamFile {
     }
 
     /// Paths in it start from `directory`.
-    pub fn parse(text: &str, directory: &Path) -> Result<Self, Mistake> {
+    pub fn parse(text: &str, directory: &Path) -> Result<Self, ParseError> {
         let table = Table::parse(text, KEYS)?;
         let org = table
             .required(
@@ -119,21 +119,17 @@ impl TeamFile {
                 name,
             )?
             .value;
-        let mut identities = Vec::<Declared>::new();
+        let mut identities = Vec::<IdentityEntry>::new();
         for table in table.tables("identity", IDENTITY_KEYS)? {
-            let identity = Declared::parse(&table, directory)?;
+            let identity = IdentityEntry::parse(&table, directory)?;
             if identities
                 .iter()
                 .any(|other| other.name.value == identity.name.value)
             {
-                return Err(identity
-                    .name
-                    .mistake("an earlier identity has the same name"));
+                return Err(identity.name.error("an earlier identity has the same name"));
             }
-            if identities.len() == MOST_IDENTITIES {
-                return Err(
-                    table.mistake(format!("a team has at most {MOST_IDENTITIES} identities"))
-                );
+            if identities.len() == MAX_IDENTITIES {
+                return Err(table.error(format!("a team has at most {MAX_IDENTITIES} identities")));
             }
             identities.push(identity);
         }
@@ -166,8 +162,8 @@ impl TeamFile {
                 .map(|path| path.value),
             web_url: url("web_url")?,
             raw_url: url("raw_url")?,
-            recheck_visibility: span("recheck_visibility", Duration::from_mins(1), LONGEST_PROOF)?,
-            recheck_membership: span("recheck_membership", LONGEST_MEMBERSHIP, LONGEST_MEMBERSHIP)?,
+            recheck_visibility: span("recheck_visibility", Duration::from_mins(1), MAX_PROOF_AGE)?,
+            recheck_membership: span("recheck_membership", MAX_MEMBERSHIP_AGE, MAX_MEMBERSHIP_AGE)?,
             logins_per_minute: rate("logins_per_minute", 30)?,
             reads_per_minute: rate("reads_per_minute", 6000)?,
             webhook_secret_env: table.optional("webhook_secret_env", VARIABLE, variable_name)?,
@@ -179,40 +175,39 @@ impl TeamFile {
     pub fn secrets(
         &self,
         environment: impl Fn(&str) -> Option<String>,
-    ) -> Result<Secrets, Mistake> {
-        let variable = |name: &At<String>| {
+    ) -> Result<Secrets, ParseError> {
+        let variable = |name: &Located<String>| {
             let value = environment(&name.value).filter(|value| !value.trim().is_empty());
             value.ok_or_else(|| {
-                name.mistake("the environment variable named here is not set, or is empty")
+                name.error("the environment variable named here is not set, or is empty")
             })
         };
-        let identity = |Declared {
+        let identity = |IdentityEntry {
                             name,
                             owners,
                             source,
-                        }: &Declared| {
+                        }: &IdentityEntry| {
             let secret = match source {
-                Source::Variable(token_env) => {
+                SecretSource::Variable(token_env) => {
                     let token = Token::new(&variable(token_env)?);
                     let token = token.map_err(|error| {
-                        token_env
-                            .mistake(format!("the variable named here holds no token: {error}"))
+                        token_env.error(format!("the variable named here holds no token: {error}"))
                     })?;
                     if token.appears_in(name.value.as_bytes()) {
-                        return Err(name.mistake("`name` is shown to members, and holds the token"));
+                        return Err(name.error("`name` is shown to members, and holds the token"));
                     }
                     Secret::Token(token)
                 }
-                Source::App {
+                SecretSource::App {
                     app_id,
                     installation_id,
                     key_file,
                 } => {
                     let pem = read_text(&key_file.value).map_err(|error| {
-                        key_file.mistake(format!("cannot read the key file: {error}"))
+                        key_file.error(format!("cannot read the key file: {error}"))
                     })?;
                     let app = App::new(*app_id, *installation_id, pem.as_bytes())
-                        .map_err(|error| key_file.mistake(error.to_string()))?;
+                        .map_err(|error| key_file.error(error.to_string()))?;
                     Secret::App {
                         installation_id: *installation_id,
                         app: Box::new(app),
@@ -237,8 +232,8 @@ impl TeamFile {
     }
 }
 
-impl Declared {
-    fn parse(table: &Table<'_>, directory: &Path) -> Result<Self, Mistake> {
+impl IdentityEntry {
+    fn parse(table: &Table<'_>, directory: &Path) -> Result<Self, ParseError> {
         let label = table.required(
             "name",
             "a label in quotes, of up to 39 ASCII letters, digits and dashes, and not a token",
@@ -269,11 +264,11 @@ impl Declared {
             table.optional("installation_id", NUMBER, number)?,
             table.optional("key_file", PATH, |value| path(value, directory))?,
         ) {
-            (Some(variable), None, None, None) => Source::Variable(variable),
+            (Some(variable), None, None, None) => SecretSource::Variable(variable),
             (None, Some(app), Some(installation), Some(key_file)) => {
-                Source::App { app_id: app.value, installation_id: installation.value, key_file }
+                SecretSource::App { app_id: app.value, installation_id: installation.value, key_file }
             }
-            _ => return Err(table.mistake("an identity has either `token_env`, or all of `app_id`, `installation_id` and `key_file`")),
+            _ => return Err(table.error("an identity has either `token_env`, or all of `app_id`, `installation_id` and `key_file`")),
         };
         Ok(Self {
             name: label,
@@ -284,8 +279,8 @@ impl Declared {
 }
 
 fn read_text(path: &Path) -> io::Result<String> {
-    let text = io::read_to_string(File::open(path)?.take(LARGEST_FILE + 1))?;
-    if text.len() as u64 > LARGEST_FILE {
+    let text = io::read_to_string(File::open(path)?.take(MAX_FILE_BYTES + 1))?;
+    if text.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is larger than 1 MiB"));
     }
     Ok(text)

@@ -8,21 +8,21 @@ use toml::de::{DeTable, DeValue};
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {cause}")]
-pub struct Mistake {
+pub struct ParseError {
     line: usize,
     cause: String,
 }
 
 /// A value, and where it stands.
 #[derive(Clone)]
-pub struct At<T> {
+pub struct Located<T> {
     pub value: T,
     line: usize,
 }
 
-impl<T> At<T> {
-    pub fn mistake(&self, cause: impl Into<String>) -> Mistake {
-        Mistake {
+impl<T> Located<T> {
+    pub fn error(&self, cause: impl Into<String>) -> ParseError {
+        ParseError {
             line: self.line,
             cause: cause.into(),
         }
@@ -31,11 +31,11 @@ impl<T> At<T> {
 
 pub struct Table<'a> {
     text: &'a str,
-    entries: At<DeTable<'a>>,
+    entries: Located<DeTable<'a>>,
 }
 
-fn at<T>(text: &str, span: Range<usize>, value: T) -> At<T> {
-    At {
+fn locate<T>(text: &str, span: Range<usize>, value: T) -> Located<T> {
+    Located {
         value,
         line: 1 + text
             .bytes()
@@ -46,10 +46,10 @@ fn at<T>(text: &str, span: Range<usize>, value: T) -> At<T> {
 }
 
 impl<'a> Table<'a> {
-    pub fn parse(text: &'a str, keys: &[&str]) -> Result<Self, Mistake> {
+    pub fn parse(text: &'a str, keys: &[&str]) -> Result<Self, ParseError> {
         let entries = DeTable::parse(text).map_err(|error| {
-            at(text, error.span().unwrap_or_default(), ())
-                .mistake(format!("not TOML: {}", error.message()))
+            locate(text, error.span().unwrap_or_default(), ())
+                .error(format!("not TOML: {}", error.message()))
         })?;
         Self::new(text, 0..0, entries.into_inner(), keys)
     }
@@ -59,7 +59,7 @@ impl<'a> Table<'a> {
         span: Range<usize>,
         entries: DeTable<'a>,
         keys: &[&str],
-    ) -> Result<Self, Mistake> {
+    ) -> Result<Self, ParseError> {
         let Some(unknown) = entries
             .keys()
             .filter(|key| !keys.contains(&&**key.get_ref()))
@@ -67,7 +67,7 @@ impl<'a> Table<'a> {
         else {
             return Ok(Self {
                 text,
-                entries: at(text, span, entries),
+                entries: locate(text, span, entries),
             });
         };
         let hint = match &**unknown.get_ref() {
@@ -76,12 +76,12 @@ impl<'a> Table<'a> {
             }
             _ => "unknown key",
         };
-        Err(at(text, unknown.span(), ())
-            .mistake(format!("{hint}; the keys here are {}", keys.join(", "))))
+        Err(locate(text, unknown.span(), ())
+            .error(format!("{hint}; the keys here are {}", keys.join(", "))))
     }
 
-    pub fn mistake(&self, cause: impl Into<String>) -> Mistake {
-        self.entries.mistake(cause)
+    pub fn error(&self, cause: impl Into<String>) -> ParseError {
+        self.entries.error(cause)
     }
 
     /// What `read` makes of `key`, if it is there. `what` says what it must be.
@@ -90,13 +90,15 @@ impl<'a> Table<'a> {
         key: &str,
         what: &str,
         read: impl FnOnce(&DeValue<'a>) -> Option<T>,
-    ) -> Result<Option<At<T>>, Mistake> {
+    ) -> Result<Option<Located<T>>, ParseError> {
         let Some(found) = self.entries.value.get(key) else {
             return Ok(None);
         };
         match read(found.get_ref()) {
-            Some(value) => Ok(Some(at(self.text, found.span(), value))),
-            None => Err(at(self.text, found.span(), ()).mistake(format!("`{key}` must be {what}"))),
+            Some(value) => Ok(Some(locate(self.text, found.span(), value))),
+            None => {
+                Err(locate(self.text, found.span(), ()).error(format!("`{key}` must be {what}")))
+            }
         }
     }
 
@@ -105,13 +107,13 @@ impl<'a> Table<'a> {
         key: &str,
         what: &str,
         read: impl FnOnce(&DeValue<'a>) -> Option<T>,
-    ) -> Result<At<T>, Mistake> {
+    ) -> Result<Located<T>, ParseError> {
         self.optional(key, what, read)?
-            .ok_or_else(|| self.mistake(format!("`{key}` is missing; it is {what}")))
+            .ok_or_else(|| self.error(format!("`{key}` is missing; it is {what}")))
     }
 
     /// The tables of `[[key]]`: one at least.
-    pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, Mistake> {
+    pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, ParseError> {
         let table =
             |item: &Spanned<DeValue<'a>>| Some((item.span(), item.get_ref().as_table()?.clone()));
         let tables = self.required(

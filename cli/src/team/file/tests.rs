@@ -17,7 +17,7 @@ fn load(text: &str) -> Result<Vec<String>, String> {
     };
     let secrets = TeamFile::parse(text, Path::new("")).and_then(|file| file.secrets(environment));
     Ok(secrets
-        .map_err(|mistake| mistake.to_string())?
+        .map_err(|error| error.to_string())?
         .identities
         .into_iter()
         .map(|identity| identity.name)

@@ -1,0 +1,65 @@
+//! `ghpace exec` and `ghpace gh`.
+
+use std::ffi::OsString;
+
+use anyhow::{Context, anyhow};
+use tokio::process::Command;
+
+use crate::exec;
+use crate::settings::{Options, RelayOptions};
+use crate::ui::{Exit, usage};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ghpace exec -- ./sync.sh
+  ghpace exec --max-wait 2h -- node triage.mjs
+  ghpace exec --sandbox -- sh -c 'curl $GITHUB_API_URL/repos/acme/web'
+
+gh needs nothing more. Another client must take its base URL from GITHUB_API_URL.
+The exit code is the command's.")]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+
+    #[command(flatten)]
+    settings: RelayOptions,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  ghpace gh pr list --limit 1000
+  ghpace gh --sandbox label create bug -R acme/web
+
+ghpace's options come first: from gh's first word on, all is gh's. The exit code is gh's.
+A link to ghpace that is named `gh` does the same.")]
+pub struct GhArgs {
+    /// gh's arguments
+    #[arg(
+        value_name = "ARGS",
+        trailing_var_arg = true,
+        allow_hyphen_values = true
+    )]
+    arguments: Vec<OsString>,
+
+    #[command(flatten)]
+    settings: RelayOptions,
+}
+
+pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
+    let (program, arguments) = args.command.split_first().context("no command was given")?;
+    let has_separator = std::env::args_os().any(|word| word == "--");
+    if !options.sandbox && !has_separator && arguments.iter().any(|word| word == "--sandbox") {
+        let advice = "put --sandbox before the command to rehearse, or `--` to pass it on";
+        return Err(usage(anyhow!(advice)));
+    }
+    let mut command = Command::new(program);
+    command.args(arguments);
+    exec::run_with_relay(command, args.settings, options).await
+}
+
+pub async fn run_gh(args: GhArgs, options: &Options) -> anyhow::Result<Exit> {
+    exec::run_gh(&args.arguments, args.settings, options).await
+}

@@ -1,0 +1,125 @@
+//! Reading the command line, the environment and the configuration file, which yield in that order.
+
+use std::env;
+use std::path::PathBuf;
+
+use clap::{Arg, Command, CommandFactory, FromArgMatches};
+use serde_json::Value;
+
+use super::Cli;
+use crate::exec;
+use crate::settings::ConfigFile;
+use crate::ui::{Console, Exit, ProgressForm};
+
+const COMMON_OPTIONS: &str = "Common options (`ghpace --help` has the rest, and every limit)";
+
+/// Help and errors are printed here.
+pub fn read() -> Result<Cli, Exit> {
+    parse().map_err(|error| {
+        let usage = error.downcast_ref::<clap::Error>();
+        if let Some(help) = usage.filter(|usage| !usage.use_stderr()) {
+            drop(help.print());
+            return Exit::Done;
+        }
+        let form = progress_form().filter(|form| form.eq_ignore_ascii_case("json"));
+        let console = Console::new(form.map_or(ProgressForm::Log, |_| ProgressForm::Json));
+        match usage {
+            Some(usage) if !console.is_json() => drop(usage.print()),
+            Some(usage) => console.error("usage", usage.to_string().trim(), Value::Null),
+            None => console.error("usage", &format!("{error:#}"), Value::Null),
+        }
+        Exit::Usage
+    })
+}
+
+/// The file's settings become defaults only in a second pass, so that help never shows them.
+fn parse() -> anyhow::Result<Cli> {
+    let mut matches = with_short_help(full_command()).try_get_matches_from(exec::arguments())?;
+    let mut settings = Vec::new();
+    if let Some(file) = ConfigFile::find(matches.get_one("config").cloned())? {
+        let program = full_command();
+        settings = file.settings(&program)?;
+        let program = program.mut_args(|arg| {
+            match settings.iter().find(|setting| setting.id == *arg.get_id()) {
+                Some(setting) => arg.default_value(&setting.value),
+                None => arg,
+            }
+        });
+        matches = program.try_get_matches_from(exec::arguments())?;
+    }
+    let mut cli = Cli::from_arg_matches(&matches)?;
+    cli.options.apply_precedence(&matches, settings)?;
+    Ok(cli)
+}
+
+/// Every command and option, with none hidden.
+pub fn full_command() -> Command {
+    let command = Cli::command().mut_args(|arg| arg.global(true));
+    with_environment(command)
+}
+
+fn with_environment(command: Command) -> Command {
+    // CI systems set a variable that has no value to the empty string.
+    let is_blank = |arg: &Arg| {
+        let value = arg.get_env().and_then(env::var_os);
+        value.is_some_and(|value| value.is_empty())
+    };
+    command
+        .mut_args(|arg| if is_blank(&arg) { arg.env(None) } else { arg }.hide_env_values(true))
+        .mut_subcommands(with_environment)
+}
+
+/// The shared options would bury a command's own, so only `ghpace --help` lists them all. The
+/// stand-in's are under `sandbox` alone.
+fn with_short_help(program: Command) -> Command {
+    let is_for_sandbox = |arg: &Arg| arg.get_id().as_str().starts_with("sandbox-");
+    let shown_if = |shown: bool, arg: Arg| match shown {
+        true => arg,
+        false => arg.hide_short_help(true).hide_long_help(true),
+    };
+    let under = |command: &str, arg: Arg| match command {
+        "sandbox" => shown_if(is_for_sandbox(&arg), arg),
+        "completions" | "man" => shown_if(false, arg),
+        _ => {
+            let is_common = !arg.is_hide_short_help_set() && !is_for_sandbox(&arg);
+            shown_if(is_common, arg.help_heading(COMMON_OPTIONS))
+        }
+    };
+    let shared = Vec::from_iter(program.get_arguments().cloned());
+    program
+        .mut_args(|arg| shown_if(!is_for_sandbox(&arg), arg))
+        .mut_subcommands(|command| {
+            let name = command.get_name().to_owned();
+            command.args(shared.iter().map(|arg| under(&name, arg.clone())))
+        })
+}
+
+/// Parsing stops at its first error, which may come before `--progress`.
+fn progress_form() -> Option<String> {
+    unparsed_value("--progress", "GHPACE_PROGRESS").or_else(|| {
+        let named = unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from);
+        ConfigFile::find(named).ok()??.peek("progress")
+    })
+}
+
+fn unparsed_value(flag: &str, variable: &str) -> Option<String> {
+    let words = exec::arguments()
+        .into_iter()
+        .map(|word| word.to_string_lossy().into_owned());
+    let words = Vec::from_iter(words.take_while(|word| word != "--"));
+    let typed = (words.iter().enumerate().rev()).find_map(|(place, word)| {
+        match word.strip_prefix(flag)? {
+            "" => words.get(place + 1).cloned(),
+            rest => rest.strip_prefix('=').map(str::to_owned),
+        }
+    });
+    typed.or_else(|| env::var(variable).ok().filter(|value| !value.is_empty()))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_two_options_clash() {
+        super::with_short_help(super::full_command()).debug_assert();
+    }
+}

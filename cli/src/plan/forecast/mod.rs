@@ -1,0 +1,220 @@
+//! Runs a plan through the real core in virtual time.
+
+mod budgets;
+#[cfg(test)]
+mod tests;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::task::{Context, Waker};
+use std::time::Duration;
+
+use anyhow::bail;
+use bytes::Bytes;
+use ghpace_core::{
+    Account, BudgetStatus, Call, Command, Event, Limit, Pacer, Payload, Summary, Token,
+};
+use http::request;
+
+use self::budgets::SimulatedBudgets;
+use super::schedule::{Kind, Schedule, Slot};
+
+/// What the forecast starts from.
+pub struct Forecaster<'a> {
+    pub pacer: &'a Pacer,
+    /// On the pacer's clock.
+    pub now: Duration,
+    /// How long each answer takes.
+    pub latency: Duration,
+    pub jobs: NonZeroUsize,
+}
+
+/// A step's request, or `None` for one that sends nothing.
+pub type Planned = Option<(request::Parts, Bytes)>;
+
+pub struct Forecast {
+    /// When each step is done, from the start.
+    pub timeline: Vec<Duration>,
+    /// The least `--max-wait` that sees the run through.
+    pub waited: Duration,
+    /// How many requests draw on each primary budget.
+    pub spent: BTreeMap<&'static str, u64>,
+    summary: Summary,
+}
+
+impl Forecast {
+    pub fn duration(&self) -> Duration {
+        self.timeline.last().copied().unwrap_or_default()
+    }
+
+    /// The limit that holds the run longest, if any does.
+    pub fn binding_limit(&self) -> Option<Limit> {
+        self.longest_of(|_| true)
+    }
+
+    /// The same, of the limits that count against `--max-wait`.
+    pub fn longest_wait(&self) -> Option<Limit> {
+        self.longest_of(|limit| !limit.is_pacing())
+    }
+
+    /// Time spent waiting for primary budgets to reset.
+    pub fn waited_for_resets(&self) -> Duration {
+        [Limit::Budget, Limit::Primary]
+            .iter()
+            .filter_map(|limit| self.summary.held.get(limit))
+            .sum()
+    }
+
+    fn longest_of(&self, counts: impl Fn(Limit) -> bool) -> Option<Limit> {
+        let held = self
+            .summary
+            .held
+            .iter()
+            .filter(|(limit, _)| counts(**limit));
+        held.max_by_key(|(_, time)| **time).map(|(limit, _)| *limit)
+    }
+}
+
+struct Running {
+    call: Call,
+    slot: Slot,
+    resource: Option<&'static str>,
+    is_sent: bool,
+    /// When its answer comes or its sleep ends.
+    due: Duration,
+}
+
+impl Forecaster<'_> {
+    /// The budgets of the token in use, as far as they are known.
+    pub fn budgets(&self) -> Vec<BudgetStatus> {
+        let account = self.pacer.account();
+        let mut budgets = self.pacer.status(self.now).budgets;
+        budgets.retain(|budget| Some(budget.account) == account);
+        budgets
+    }
+
+    pub fn forecast(
+        &self,
+        plan: impl Iterator<Item = anyhow::Result<Planned>>,
+    ) -> anyhow::Result<Forecast> {
+        let pacer = self.pacer.detached().with_run(Duration::MAX);
+        let account = self.pacer.account().unwrap_or(Account::ANONYMOUS);
+        let mut simulation = Simulation {
+            now: self.now,
+            latency: self.latency,
+            budgets: SimulatedBudgets::new(&self.budgets(), pacer.limits(), self.now),
+            token: Token::new("forecast")?.with_account(account),
+            schedule: Schedule::new(self.jobs),
+            running: Vec::new(),
+        };
+        let mut timeline = Vec::new();
+        let mut spent = BTreeMap::new();
+        let mut make_room = |simulation: &mut Simulation, kind| {
+            loop {
+                timeline.extend(
+                    std::iter::from_fn(|| simulation.schedule.take())
+                        .map(|()| simulation.now - self.now),
+                );
+                if simulation.schedule.has_room_for(kind) {
+                    return anyhow::Ok(());
+                }
+                simulation.advance()?;
+            }
+        };
+        for planned in plan {
+            let planned = planned?;
+            let is_write = planned
+                .as_ref()
+                .is_some_and(|(head, body)| pacer.is_write(head, Payload::Bytes(body)));
+            let kind = if is_write { Kind::Write } else { Kind::Read };
+            make_room(&mut simulation, kind)?;
+            let slot = simulation.schedule.start(kind);
+            let Some((head, body)) = planned else {
+                simulation.schedule.finish(slot, (), 0);
+                continue;
+            };
+            let resource = pacer.resource(&head, Payload::Bytes(&body));
+            if let Some(resource) = resource {
+                *spent.entry(resource).or_default() += 1;
+            }
+            let call = pacer.begin(head, Payload::Bytes(&body));
+            simulation.running.push(Running {
+                call,
+                slot,
+                resource,
+                is_sent: false,
+                due: simulation.now,
+            });
+        }
+        // There is room for a write only once everything before it is done.
+        make_room(&mut simulation, Kind::Write)?;
+        let summary = pacer.summary(simulation.now);
+        Ok(Forecast {
+            timeline,
+            waited: summary.waited,
+            spent,
+            summary,
+        })
+    }
+}
+
+struct Simulation {
+    now: Duration,
+    latency: Duration,
+    budgets: SimulatedBudgets,
+    token: Token,
+    schedule: Schedule<()>,
+    running: Vec<Running>,
+}
+
+impl Simulation {
+    /// Moves the clock to the next call that has something to do, and drives it as far as it goes.
+    fn advance(&mut self) -> anyhow::Result<()> {
+        let mut context = Context::from_waker(Waker::noop());
+        let next = self.running.iter().enumerate().map(|(place, running)| {
+            let is_woken = !running.is_sent && running.call.poll_woken(&mut context).is_ready();
+            (
+                if is_woken {
+                    self.now
+                } else {
+                    running.due.max(self.now)
+                },
+                place,
+            )
+        });
+        let Some((now, place)) = next.min().filter(|(due, _)| *due < Duration::MAX) else {
+            bail!("with these limits, the plan would never finish");
+        };
+        self.now = now;
+        let mut running = self.running.remove(place);
+        let mut event = match running.is_sent {
+            true => Event::Head(self.budgets.answer(running.resource, now)),
+            false => Event::Ready,
+        };
+        (running.is_sent, running.due) = loop {
+            event = match running.call.step(now, event) {
+                Command::Send(_) => break (true, now + self.latency),
+                Command::Sleep(span) => {
+                    break (
+                        false,
+                        span.map_or(Duration::MAX, |span| now.saturating_add(span)),
+                    );
+                }
+                Command::Read { .. } => Event::Body {
+                    bytes: Bytes::new(),
+                    complete: true,
+                },
+                Command::Authorize => Event::Authorized(self.token.clone()),
+                Command::Tick(_) => Event::Ready,
+                Command::Store(op) => Event::Stored(op),
+                Command::Fail(error) => return Err(error.into()),
+                Command::Done(_) => {
+                    self.schedule.finish(running.slot, (), 0);
+                    return Ok(());
+                }
+            };
+        };
+        self.running.push(running);
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! What must hold of any plan, journal and answer.
+#![allow(clippy::unwrap_used, reason = "a panic is how a check fails")]
+
+use std::fs;
+use std::path::Path;
+
+use http::HeaderMap;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+
+use super::file::{Plan, PlanError, Step};
+use super::journal::{Header, Journal, State};
+use super::json::one_line;
+use super::result::{Outcome, StepResult};
+use super::schedule::Kind;
+use crate::fuzzing::with_crlf_and_bom;
+
+/// What runs is what was checked, and CRLF and a byte order mark change nothing.
+pub fn plan(bytes: &[u8]) {
+    let plan = digest_or_bad_lines(bytes);
+    if let Some(windows) = str::from_utf8(bytes).ok().and_then(with_crlf_and_bom) {
+        assert_eq!(digest_or_bad_lines(windows.as_bytes()), plan);
+    }
+}
+
+fn digest_or_bad_lines(bytes: &[u8]) -> Result<String, Vec<(u64, String)>> {
+    let describe = |step: &Step| (step.index, step.line, step.canonical_form());
+    let mut checked = Vec::new();
+    let mut plan = match Plan::check(bytes, |step| {
+        checked.push(describe(step));
+        Ok(())
+    }) {
+        Err(PlanError::Bad(problems)) => return Err(problems.shown().to_vec()),
+        plan => plan.unwrap(),
+    };
+    let run = plan.steps().unwrap().map(|step| describe(&step.unwrap()));
+    assert_eq!(Vec::from_iter(run), checked);
+    Ok(plan.digest().into())
+}
+
+fn open(path: &Path) -> Option<Journal> {
+    Journal::open(path, Header::new("api", "plan"), 4).ok()
+}
+
+/// A journal that is refused stays untouched. One that is taken can be added to, and forgets nothing.
+pub fn journal(bytes: &[u8]) {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    let Some(mut journal) = open(file.path()) else {
+        return assert_eq!(fs::read(&file).unwrap(), bytes);
+    };
+    let mut states = journal.states().to_vec();
+    journal.begin().unwrap();
+    journal.sending(0).unwrap();
+    states[0] = State::InDoubt;
+    drop(journal);
+
+    let mut journal = open(file.path()).unwrap();
+    assert_eq!(journal.states(), states);
+    for state in states {
+        if let State::Done { outcome, offset } = state {
+            assert_eq!(journal.answer_at(offset).unwrap().outcome, outcome);
+        }
+    }
+}
+
+/// An answer prints as one harmless line, and the same after a journal has kept it. If its record
+/// is cut short, the write is in doubt.
+pub fn answer(headers: &HeaderMap, body: &[u8]) {
+    if let Ok(json) = serde_json::from_slice::<Value>(body) {
+        let line = one_line(&String::from_utf8_lossy(body));
+        assert_eq!(line.parse::<Value>().unwrap(), json);
+    }
+    let step = Step::parse(0, 1, br#"{"path":"/"}"#).unwrap();
+    let answer = StepResult::new(Outcome::Ok).with_body(headers, body);
+    let result = answer.to_line_of_output(&step).unwrap();
+    assert!(!result.contains(char::is_control));
+
+    let file = NamedTempFile::new().unwrap();
+    let length = || file.as_file().metadata().unwrap().len();
+    let mut journal = open(file.path()).unwrap();
+    journal.begin().unwrap();
+    journal.sending(0).unwrap();
+    let start = length();
+    journal.done(0, Kind::Write, &answer).unwrap();
+    let kept = journal.answer_at(start).unwrap();
+    assert_eq!(kept.to_line_of_output(&step).unwrap(), result);
+    assert_eq!(kept.reason(), answer.reason());
+    drop(journal);
+
+    file.as_file().set_len(start.midpoint(length())).unwrap();
+    assert_eq!(open(file.path()).unwrap().states()[0], State::InDoubt);
+}

@@ -1,0 +1,210 @@
+//! A plan and its journal, and what is left to do.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::Path;
+
+use anyhow::{Context, anyhow};
+use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload, relay};
+use http::{Request, request};
+use serde_json::json;
+
+use super::RunOptions;
+use super::file::{Plan, PlanError, Step};
+use super::journal::{Header, Journal, State};
+use super::result::Outcome;
+use super::schedule::Kind;
+use crate::settings::Options;
+use crate::ui::{Console, usage};
+
+pub struct Job {
+    pub plan: Plan,
+    pub journal: Option<Journal>,
+    /// One for each step.
+    pub tasks: Vec<Task>,
+    pub target: Target,
+}
+
+/// What this run does with a step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Task {
+    /// `in_doubt` says that an earlier run's attempt may have taken effect.
+    Send { kind: Kind, in_doubt: bool },
+    /// Print the answer at this place in the journal.
+    Replay { offset: u64 },
+    /// Report a write that may have happened, and is not safe to repeat.
+    LeaveUnknown,
+}
+
+impl Task {
+    fn choose(state: State, kind: Kind, is_repeatable: bool, retry_failed: bool) -> Self {
+        match state {
+            State::Unsent => Self::Send {
+                kind,
+                in_doubt: false,
+            },
+            State::InDoubt if is_repeatable => Self::Send {
+                kind,
+                in_doubt: true,
+            },
+            State::InDoubt => Self::LeaveUnknown,
+            State::Done {
+                outcome: Outcome::Failed,
+                ..
+            } if retry_failed => Self::Send {
+                kind,
+                in_doubt: false,
+            },
+            State::Done { offset, .. } => Self::Replay { offset },
+        }
+    }
+
+    /// What it sends, if anything.
+    pub fn sends(self) -> Option<Kind> {
+        match self {
+            Self::Send { kind, .. } => Some(kind),
+            Self::Replay { .. } | Self::LeaveUnknown => None,
+        }
+    }
+}
+
+impl Job {
+    pub fn load(args: &RunOptions, options: &Options, pacer: &Pacer) -> anyhow::Result<Self> {
+        let rehearsed_api = options.sandbox.then(|| options.api()).transpose()?;
+        let target = Target {
+            api: pacer.api().clone(),
+            rehearsed_api,
+        };
+        let mut classes = Vec::new();
+        let plan = Plan::check(open(&args.plan)?, |step| {
+            let head = target
+                .head(step)
+                .map_err(|error| format!("`path`: {error}"))?;
+            let body = Payload::Bytes(&step.body);
+            let kind = if pacer.is_write(&head, body) {
+                Kind::Write
+            } else {
+                Kind::Read
+            };
+            classes.push((kind, pacer.is_repeatable(&head, body)));
+            Ok(())
+        });
+        let plan = plan.map_err(|error| report_bad_plan(error, options.console()))?;
+
+        if classes.is_empty() {
+            options
+                .console()
+                .warn("empty_plan", "the plan is empty", serde_json::Value::Null);
+        }
+
+        // A dry run reads a journal, but creates none.
+        let path = args
+            .journal
+            .as_ref()
+            .filter(|path| !args.dry_run || path.exists());
+        let journal = path.map(|path| {
+            Journal::open(path, Header::new(&target.name(), plan.digest()), plan.len())
+                .map_err(|error| usage(anyhow!("the journal {} {error}", path.display())))
+        });
+        let journal = journal.transpose()?;
+        let states = journal
+            .iter()
+            .flat_map(Journal::states)
+            .chain(std::iter::repeat(&State::Unsent));
+        let tasks = classes
+            .into_iter()
+            .zip(states)
+            .map(|((kind, is_repeatable), state)| {
+                Task::choose(*state, kind, is_repeatable, args.retry_failed)
+            });
+        Ok(Self {
+            tasks: tasks.collect(),
+            plan,
+            journal,
+            target,
+        })
+    }
+
+    pub fn reads(&self) -> u64 {
+        self.count(Some(Kind::Read))
+    }
+
+    pub fn writes(&self) -> u64 {
+        self.count(Some(Kind::Write))
+    }
+
+    /// Steps whose result is in the journal.
+    pub fn recorded(&self) -> u64 {
+        self.count(None)
+    }
+
+    fn count(&self, kind: Option<Kind>) -> u64 {
+        self.tasks
+            .iter()
+            .filter(|task| task.sends() == kind)
+            .count() as u64
+    }
+}
+
+fn open(path: &Path) -> anyhow::Result<Box<dyn BufRead>> {
+    if path == Path::new("-") {
+        return Ok(Box::new(io::stdin().lock()));
+    }
+    let file = File::open(path).with_context(|| format!("cannot read the plan {}", path.display()));
+    Ok(Box::new(BufReader::new(file.map_err(usage)?)))
+}
+
+fn report_bad_plan(error: PlanError, console: &Console) -> anyhow::Error {
+    if let PlanError::Bad(problems) = &error {
+        for (line, cause) in problems.shown() {
+            console.error(
+                "bad_line",
+                &format!("line {line}: {cause}"),
+                json!({ "line": line }),
+            );
+        }
+    }
+    match error {
+        PlanError::Spool(_) => error.into(),
+        PlanError::Read(_) | PlanError::Bad(_) => usage(error),
+    }
+}
+
+/// Where the requests go.
+pub struct Target {
+    api: ApiUrl,
+    /// With `--sandbox`, the GitHub that the plan was written for.
+    rehearsed_api: Option<ApiUrl>,
+}
+
+impl Target {
+    pub fn head(&self, step: &Step) -> Result<request::Parts, Error> {
+        let (mut head, ()) = Request::new(()).into_parts();
+        head.uri = match (self.api.resolve(&step.path), &self.rehearsed_api) {
+            // A plan that spells out the real host's URLs can be rehearsed too.
+            (Err(_), Some(real)) => {
+                let uri = real.resolve(&step.path)?;
+                let whole = uri.to_string();
+                let path = whole
+                    .strip_prefix(&real.to_string())
+                    .or(uri.path_and_query().map(|path| path.as_str()));
+                self.api.resolve(path.unwrap_or_default())?
+            }
+            (resolved, _) => resolved?,
+        };
+        head.method = step.method.clone();
+        head.headers = step.headers.clone();
+        head.extensions
+            .insert(CallOptions::new().repeatable(step.retry));
+        Ok(head)
+    }
+
+    /// What a journal is bound to. The built-in sandbox has another port each time, and its journal
+    /// must never pass for a record of real writes. A private relay's port changes too.
+    fn name(&self) -> String {
+        match self.rehearsed_api {
+            Some(_) => "the built-in sandbox".into(),
+            None => relay::upstream(&self.api, |name| std::env::var(name).ok()).to_string(),
+        }
+    }
+}

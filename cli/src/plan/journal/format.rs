@@ -1,0 +1,160 @@
+//! A journal's bytes: a header, then one record on each line. The last record of a step stands.
+
+use std::io::{self, BufRead};
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::{JournalError, State};
+use crate::plan::lines::{Line, LineEnding, Lines};
+use crate::plan::result::{MAX_BODY, StepResult};
+
+const VERSION: u64 = 1;
+const MAX_HEADER: usize = 64 << 10;
+/// Escaping can turn each byte of a body into six.
+pub const MAX_RECORD: usize = 7 * MAX_BODY;
+
+/// What a journal belongs to.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct Header {
+    ghpace_journal: u64,
+    api: String,
+    plan: String,
+}
+
+/// Each names a step by its index.
+#[derive(Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Record<A = StepResult> {
+    Sending(usize),
+    Unsent(usize),
+    Done(usize, A),
+}
+
+/// What a file holds.
+pub struct Contents {
+    pub states: Vec<State>,
+    pub tail: Tail,
+}
+
+/// What must be done to a file before a record is added.
+#[derive(Clone, Copy)]
+pub enum Tail {
+    Whole,
+    /// There is no whole header yet.
+    Blank,
+    /// The last line is whole but for its newline.
+    Unterminated,
+    /// The record that starts here was cut short. Had it announced a write, that write never left.
+    Torn(u64),
+}
+
+impl Header {
+    pub fn new(api: &str, plan_digest: &str) -> Self {
+        Self {
+            ghpace_journal: VERSION,
+            api: api.into(),
+            plan: plan_digest.into(),
+        }
+    }
+
+    fn check_matches(&self, text: &[u8]) -> Result<(), JournalError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            ghpace_journal: u64,
+        }
+        let Versioned {
+            ghpace_journal: found,
+        } = serde_json::from_slice(text).map_err(|_| JournalError::Foreign)?;
+        if found > VERSION {
+            return Err(JournalError::Newer {
+                found,
+                known: VERSION,
+            });
+        }
+        let found: Self = serde_json::from_slice(text).map_err(|_| JournalError::Foreign)?;
+        if found.api != self.api {
+            return Err(JournalError::OtherApi {
+                found: found.api,
+                wanted: self.api.clone(),
+            });
+        }
+        if found.plan != self.plan {
+            return Err(JournalError::OtherPlan);
+        }
+        Ok(())
+    }
+
+    fn was_cut_short_in(&self, line: &Line<'_>) -> bool {
+        let starts_ours = serde_json::to_vec(self).is_ok_and(|ours| ours.starts_with(line.text));
+        starts_ours && line.ending == LineEnding::EndOfFile
+    }
+}
+
+impl<A: std::borrow::Borrow<StepResult>> Record<A> {
+    /// The step that it is about, and the state in which it leaves it if it starts at `offset`.
+    pub fn effect(&self, offset: u64) -> (usize, State) {
+        match self {
+            Self::Sending(index) => (*index, State::InDoubt),
+            Self::Unsent(index) => (*index, State::Unsent),
+            Self::Done(index, answer) => (
+                *index,
+                State::Done {
+                    outcome: answer.borrow().outcome,
+                    offset,
+                },
+            ),
+        }
+    }
+}
+
+pub fn to_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(value)?;
+    line.push(b'\n');
+    Ok(line)
+}
+
+/// Reads a journal that must match `header`, of a plan with `steps` steps.
+pub fn scan(source: impl BufRead, header: &Header, steps: usize) -> Result<Contents, JournalError> {
+    let mut states = vec![State::Unsent; steps];
+    let mut lines = Lines::new(source, MAX_HEADER);
+    let mut ending = match lines.read()? {
+        Some(first) if !header.was_cut_short_in(&first) => {
+            header.check_matches(first.text)?;
+            first.ending
+        }
+        _ => {
+            return Ok(Contents {
+                states,
+                tail: Tail::Blank,
+            });
+        }
+    };
+    lines.set_limit(MAX_RECORD);
+    while let Some(line) = lines.read()? {
+        ending = line.ending;
+        let effect =
+            serde_json::from_slice::<Record>(line.text).map(|record| record.effect(line.offset));
+        match effect
+            .ok()
+            .and_then(|(index, state)| Some((states.get_mut(index)?, state)))
+        {
+            Some((slot, state)) => *slot = state,
+            None if ending == LineEnding::EndOfFile
+                && serde_json::from_slice::<IgnoredAny>(line.text).is_err() =>
+            {
+                return Ok(Contents {
+                    states,
+                    tail: Tail::Torn(line.offset),
+                });
+            }
+            None => return Err(JournalError::Damaged { line: line.number }),
+        }
+    }
+    let tail = if ending == LineEnding::Newline {
+        Tail::Whole
+    } else {
+        Tail::Unterminated
+    };
+    Ok(Contents { states, tail })
+}

@@ -1,0 +1,217 @@
+//! Results on stdout; trouble and the summary on stderr.
+
+use std::io::{self, IsTerminal, Write};
+use std::time::Instant;
+
+use anyhow::Context;
+use ghpace_core::Summary;
+use serde_json::{Value, json};
+
+use super::RunOptions;
+use super::execute::{MAX_CONSECUTIVE_401S, Stop};
+use super::file::Step;
+use super::job::Task;
+use super::progress::PlanProgress;
+use super::result::{Outcome, StepResult};
+use super::send::Completion;
+use crate::ui::format::{duration_text, plural, round_to_second};
+use crate::ui::{Console, Exit};
+
+/// More would bury the summary, and every one is among the results.
+const MAX_WARNINGS: u64 = 20;
+
+pub struct ResultPrinter<'a> {
+    console: &'a Console,
+    args: &'a RunOptions,
+    progress: PlanProgress,
+    shares_the_screen: bool,
+    started: Instant,
+    steps: u64,
+    ok: u64,
+    failed: u64,
+    unknown: u64,
+    from_journal: u64,
+}
+
+impl<'a> ResultPrinter<'a> {
+    pub fn new(
+        console: &'a Console,
+        args: &'a RunOptions,
+        steps: usize,
+        progress: PlanProgress,
+    ) -> Self {
+        Self {
+            console,
+            args,
+            progress,
+            shares_the_screen: io::stdout().is_terminal(),
+            started: Instant::now(),
+            steps: steps as u64,
+            ok: 0,
+            failed: 0,
+            unknown: 0,
+            from_journal: 0,
+        }
+    }
+
+    pub fn result(
+        &mut self,
+        step: &Step,
+        task: Task,
+        completion: &Completion,
+    ) -> anyhow::Result<()> {
+        let Some(answer) = &completion.answer else {
+            return Ok(());
+        };
+        let line = answer.to_line_of_output(step)? + "\n";
+        let print = || io::stdout().write_all(line.as_bytes());
+        let printed = if self.shares_the_screen {
+            self.console.suspend(print)
+        } else {
+            print()
+        };
+        printed.with_context(|| format!("cannot print the result of line {}", step.line))?;
+
+        self.progress.reached(step.index);
+        self.from_journal += u64::from(task.sends().is_none());
+        match answer.outcome {
+            Outcome::Ok => self.ok += 1,
+            Outcome::Failed => {
+                self.failed += 1;
+                self.warn(self.failed, "line_failed", "failed", step, answer);
+            }
+            Outcome::Unknown => {
+                self.unknown += 1;
+                self.warn(
+                    self.unknown,
+                    "line_unknown",
+                    "may have happened",
+                    step,
+                    answer,
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn warn(&self, nth: u64, event: &str, what: &str, step: &Step, answer: &StepResult) {
+        if nth <= MAX_WARNINGS {
+            let more = if nth == MAX_WARNINGS {
+                " (any more of these are only in the results)"
+            } else {
+                ""
+            };
+            let message = format!(
+                "line {} {what}: {}{more}",
+                step.line,
+                answer.reason().replace('\n', " ")
+            );
+            self.console.warn(
+                event,
+                &message,
+                json!({ "line": step.line, "status": answer.status }),
+            );
+        }
+    }
+
+    /// Prints the summary and then, last of all, why the run stopped.
+    pub fn conclude(self, stop: Option<Stop>, spent: &Summary) -> anyhow::Result<Exit> {
+        self.progress.clear();
+        self.console.clear();
+        self.summarize(spent);
+        let (exit, event, message) = match stop {
+            None if self.ok == self.steps => return Ok(Exit::Done),
+            None => return Ok(Exit::Failed),
+            Some(Stop::Fatal(error)) => return Err(error),
+            Some(Stop::Interrupted) => (Exit::Interrupted, "interrupted", "interrupted".to_owned()),
+            Some(Stop::FailFast { line }) => (
+                Exit::Failed,
+                "stopped",
+                format!("stopped at line {line}, because of --fail-fast"),
+            ),
+            Some(Stop::Unauthorized) => (
+                Exit::Failed,
+                "stopped",
+                format!(
+                    "stopped after {MAX_CONSECUTIVE_401S} answers of 401 in a row: the token is missing, wrong or expired"
+                ),
+            ),
+        };
+        self.console.error(event, &message, Value::Null);
+        Ok(exit)
+    }
+
+    fn summarize(&self, spent: &Summary) {
+        let not_run = self.steps - self.ok - self.failed - self.unknown;
+        let (elapsed, waited) = (
+            round_to_second(self.started.elapsed()),
+            round_to_second(spent.waited),
+        );
+        let others = [
+            (self.failed, "failed"),
+            (self.unknown, "unknown"),
+            (not_run, "not run"),
+        ];
+        let mut text = format!(
+            "{} in {}: {} ok",
+            plural(self.steps, "line"),
+            duration_text(elapsed),
+            self.ok
+        );
+        text.extend(
+            others
+                .iter()
+                .filter(|(lines, _)| *lines > 0)
+                .map(|(lines, what)| format!(", {lines} {what}")),
+        );
+        if self.from_journal > 0 {
+            text += &format!(" ({} from the journal)", self.from_journal);
+        }
+        text += &format!(
+            " · quota: {} spent, {} saved",
+            spent.quota_spent, spent.quota_saved
+        );
+        if !waited.is_zero() {
+            text += &format!(" · waited {} for limits", duration_text(waited));
+        }
+        text.extend(self.advice(not_run).map(|advice| format!("\n{advice}")));
+        let fields = json!({
+            "lines": self.steps,
+            "ok": self.ok,
+            "failed": self.failed,
+            "unknown": self.unknown,
+            "not_run": not_run,
+            "from_journal": self.from_journal,
+            "quota_spent": spent.quota_spent,
+            "quota_saved": spent.quota_saved,
+            "seconds": elapsed.as_secs(),
+            "waited_seconds": waited.as_secs(),
+        });
+        self.console.info("summary", &text, fields);
+    }
+
+    fn advice(&self, not_run: u64) -> impl Iterator<Item = &'static str> {
+        let has_journal = self.args.journal.is_some();
+        let advice = [
+            (
+                not_run > 0 && has_journal,
+                "The same command resumes the run.",
+            ),
+            (
+                not_run > 0 && !has_journal && self.ok > 0,
+                "Without --journal, the same command starts again from the first line.",
+            ),
+            (
+                self.failed > 0 && has_journal,
+                "Add --retry-failed to send failed lines again.",
+            ),
+            (
+                self.unknown > 0,
+                "An unknown line may or may not have happened: check on GitHub before you repeat it.",
+            ),
+        ];
+        advice
+            .into_iter()
+            .filter_map(|(applies, advice)| applies.then_some(advice))
+    }
+}

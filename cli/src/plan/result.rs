@@ -1,0 +1,190 @@
+//! What became of a line, and how that is printed.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use http::header::{CONTENT_TYPE, HeaderMap};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::file::Step;
+use super::json::one_line;
+use crate::ui::error_message;
+
+/// The largest body that a result holds. Up to `--jobs` of them are in memory at once.
+pub const MAX_BODY: usize = 16 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Ok,
+    Failed,
+    /// A write that may have happened.
+    Unknown,
+}
+
+/// A result without its place in the plan. Journals store it in this form.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct StepResult {
+    pub outcome: Outcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The next page, so that a first page is not mistaken for the whole list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body_base64: Option<String>,
+}
+
+impl StepResult {
+    pub fn new(outcome: Outcome) -> Self {
+        Self {
+            outcome,
+            status: None,
+            error: None,
+            next: None,
+            body: None,
+            body_base64: None,
+        }
+    }
+
+    pub fn with_error(self, error: impl Into<String>) -> Self {
+        Self {
+            error: Some(error.into()),
+            ..self
+        }
+    }
+
+    /// JSON stays JSON, other text becomes a string, and anything else becomes base64.
+    pub fn with_body(self, headers: &HeaderMap, bytes: &[u8]) -> Self {
+        if bytes.is_empty() {
+            return self;
+        }
+        let Ok(text) = str::from_utf8(bytes) else {
+            return Self {
+                body_base64: Some(BASE64.encode(bytes)),
+                ..self
+            };
+        };
+        let body = if !is_a_file(headers) && serde_json::from_str::<&RawValue>(text).is_ok() {
+            RawValue::from_string(one_line(text))
+        } else {
+            serde_json::value::to_raw_value(text)
+        };
+        Self {
+            body: body.ok(),
+            ..self
+        }
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn size(&self) -> usize {
+        let body = self.body.as_ref().map_or(0, |body| body.get().len());
+        size_of::<Self>() + body + self.body_base64.as_ref().map_or(0, String::len)
+    }
+
+    /// In a few words, why the line is not ok.
+    pub fn reason(&self) -> String {
+        let status = self.status.map(|status| format!("HTTP {status}"));
+        let said = self
+            .body
+            .as_ref()
+            .and_then(|body| error_message(body.get().as_bytes()));
+        let parts: Vec<_> = [status, said, self.error.clone()]
+            .into_iter()
+            .flatten()
+            .collect();
+        parts.join(": ")
+    }
+
+    /// The line of output, without its newline.
+    pub fn to_line_of_output(&self, step: &Step) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Placed<'a> {
+            line: u64,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            id: Option<&'a RawValue>,
+            #[serde(flatten)]
+            answer: &'a StepResult,
+        }
+        let placed = Placed {
+            line: step.line,
+            id: step.id.as_deref(),
+            answer: self,
+        };
+        serde_json::to_string(&placed).map(|json| one_line(&json))
+    }
+}
+
+/// A file's content must come through exactly, even if it happens to parse as JSON.
+fn is_a_file(headers: &HeaderMap) -> bool {
+    let content_type = headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
+    content_type.is_some_and(|name| {
+        name.starts_with("text/") || name.contains(".raw") || name.contains("octet-stream")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn answer(content_type: &'static str, body: &[u8]) -> StepResult {
+        let headers = HeaderMap::from_iter([(CONTENT_TYPE, content_type.parse().unwrap())]);
+        StepResult {
+            status: Some(200),
+            ..StepResult::new(Outcome::Ok)
+        }
+        .with_body(&headers, body)
+    }
+
+    #[test]
+    fn every_kind_of_body_fits_on_one_line() {
+        let step = Step::parse(0, 3, br#"{"path":"x","id":7}"#).unwrap();
+        let cases: [(_, &[u8], _); 7] = [
+            (
+                "application/json",
+                b"{\n \"b\": 1.10,\n \"a\": 2\n}\n",
+                r#","body":{"b":1.10,"a":2}"#,
+            ),
+            ("application/json", b"", ""),
+            ("application/json", b"{\"cut", r#","body":"{\"cut""#),
+            (
+                "text/html",
+                "<p>\x1b[2J\u{9b}\n".as_bytes(),
+                r#","body":"<p>\u001b[2J\u009b\n""#,
+            ),
+            (
+                "application/vnd.github.raw+json",
+                b"{ }\n",
+                r#","body":"{ }\n""#,
+            ),
+            ("text/plain", b"12", r#","body":"12""#),
+            ("image/png", b"\x89PNG", r#","body_base64":"iVBORw==""#),
+        ];
+        for (content_type, body, expected) in cases {
+            let result = answer(content_type, body).to_line_of_output(&step).unwrap();
+            assert_eq!(
+                result,
+                format!(r#"{{"line":3,"id":7,"outcome":"ok","status":200{expected}}}"#)
+            );
+        }
+    }
+
+    #[test]
+    fn the_reason_quotes_github() {
+        let reason = |body| answer("application/json", body).reason();
+        assert_eq!(reason(br#"{"message":"No"}"#), "HTTP 200: No");
+        assert_eq!(reason(b"<html>"), "HTTP 200");
+        assert_eq!(
+            StepResult::new(Outcome::Failed)
+                .with_error("no route")
+                .reason(),
+            "no route"
+        );
+    }
+}

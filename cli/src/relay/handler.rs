@@ -1,0 +1,296 @@
+//! What happens to every request, whoever answers it.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use bytes::Bytes;
+use ghpace_tokio::{Body, Receipt, Source, WriteWatch};
+use http::header::{CONTENT_LENGTH, EXPECT, HOST};
+use http::uri::Authority;
+use http::{HeaderValue, Method, Request, Response, StatusCode, request};
+use http_body::Body as _;
+use hyper::body::Incoming;
+use serde_json::json;
+
+use super::hosts::OwnHostnames;
+use super::listen::{Addresses, Connection};
+use super::passthrough::ResendableWrite;
+use super::queue::{RequestQueue, drop_hop_by_hop};
+use super::reply::{self, Rejection};
+use super::route::{Route, Routes};
+use super::shared_lookup::SharedLookups;
+use super::telemetry::{self, Telemetry};
+use super::{CacheOnly, Caller, KeepUrls, Responder, rewrite};
+use crate::session::Session;
+use crate::settings::RelayOptions;
+use crate::status::Overview;
+
+const OWN_ROUTES: &str = "/_ghpace/";
+
+pub struct Relay<A> {
+    responder: A,
+    pub(super) session: Session,
+    pub(super) settings: RelayOptions,
+    pub(super) names: OwnHostnames,
+    /// Decides whether a TCP connection is served. It may block.
+    pub(super) peer_check: Option<fn(Addresses) -> bool>,
+    routes: Routes,
+    queue: RequestQueue,
+    lookups: SharedLookups,
+    telemetry: Telemetry,
+}
+
+impl<A: Responder> Relay<A> {
+    pub fn new(session: Session, settings: RelayOptions, responder: A) -> anyhow::Result<Self> {
+        Ok(Self {
+            responder,
+            names: OwnHostnames::default(),
+            peer_check: None,
+            routes: Routes::new(session.client.api(), Vec::new())?,
+            queue: RequestQueue::new(settings.clone()),
+            lookups: SharedLookups::default(),
+            telemetry: Telemetry::new(Some(session.console.clone())),
+            session,
+            settings,
+        })
+    }
+
+    /// Makes it one user's own: it keeps no access log, and their gh may also name `sites`.
+    pub fn private(
+        self,
+        sites: Vec<String>,
+        peer_check: fn(Addresses) -> bool,
+    ) -> anyhow::Result<Self> {
+        let routes = Routes::new(self.session.client.api(), sites)?;
+        Ok(Self {
+            routes,
+            peer_check: Some(peer_check),
+            telemetry: Telemetry::new(None),
+            ..self
+        })
+    }
+
+    pub(super) async fn handle(
+        &self,
+        request: Request<Incoming>,
+        connection: &Connection,
+    ) -> Response<Body> {
+        let (head, body) = request.into_parts();
+        let caller = Caller::of(
+            &head.headers,
+            connection
+                .addresses
+                .map(|addresses| addresses.peer.ip().to_canonical()),
+            self.settings.hold,
+        );
+        let own_route = head.uri.path().strip_prefix(OWN_ROUTES);
+        let is_probe = matches!(own_route, Some("health" | "metrics"));
+        let record = (!is_probe).then(|| self.telemetry.begin(&head, caller));
+        let body = Some(body).filter(|body| !body.is_end_stream());
+        let is_plain_read = head.method == Method::GET && body.is_none() && own_route.is_none();
+        let shared = if A::SUPPORTS_CACHE_ONLY && is_plain_read {
+            let look =
+                |callers| Box::pin(self.shared_hit(callers, head.clone(), caller, connection));
+            let local = connection.addresses.map(|addresses| addresses.local);
+            self.lookups.share(&head, local, look).await
+        } else {
+            None
+        };
+        let response = match shared {
+            Some(hit) => hit.map(Body::from),
+            // Boxed, so that neither a hit nor an idle connection carries the room for a call.
+            None => Box::pin(self.respond(head, body, caller, connection))
+                .await
+                .unwrap_or_else(|rejection| rejection.response()),
+        };
+        if let Some(record) = record {
+            record.end(&response);
+        }
+        response
+    }
+
+    async fn shared_hit(
+        &self,
+        callers: u32,
+        mut head: request::Parts,
+        caller: Caller,
+        connection: &Connection,
+    ) -> Option<Response<Bytes>> {
+        head.extensions.insert(CacheOnly(callers));
+        let response = self.respond(head, None, caller, connection).await.ok()?;
+        if response.status() != StatusCode::OK {
+            return None;
+        }
+        let (head, body) = response.into_parts();
+        // What the cache holds is in memory already.
+        let body = body.bytes(usize::MAX).await.ok()?;
+        Some(Response::from_parts(head, body))
+    }
+
+    async fn respond(
+        &self,
+        mut head: request::Parts,
+        body: Option<Incoming>,
+        caller: Caller,
+        connection: &Connection,
+    ) -> Result<Response<Body>, Rejection> {
+        let route = self.route(&mut head, connection)?;
+        let own_route = head.uri.path().strip_prefix(OWN_ROUTES).map(str::to_owned);
+        if own_route.as_deref() == Some("health") {
+            return Ok(reply::json(
+                StatusCode::OK,
+                &json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") }),
+            ));
+        }
+        // An operator needs the relay's own routes most when its queue is full.
+        let is_queued = own_route.is_none() || body.is_some();
+        let mut slot = is_queued.then(|| self.queue.admit(caller.id)).transpose()?;
+        let would_be_resent = caller.kind.retries_by_itself() && !head.method.is_idempotent();
+        let mut fingerprint = would_be_resent.then(DefaultHasher::new);
+        let body = match slot.as_mut().zip(body) {
+            Some((slot, body)) => slot.buffer_body(body, &mut fingerprint).await?,
+            None => Body::empty(),
+        };
+        drop_hop_by_hop(&mut head.headers);
+        for framing in [HOST, EXPECT, CONTENT_LENGTH] {
+            head.headers.remove(framing);
+        }
+        head.version = http::Version::HTTP_11;
+        head.extensions.insert(caller);
+        let was_sent = Arc::<AtomicBool>::default();
+        head.extensions
+            .insert(abort_if_hung_up(connection.clone(), was_sent.clone()));
+        if let Some(mut fingerprint) = fingerprint {
+            (caller.id, &head.method, &route.uri).hash(&mut fingerprint);
+            head.extensions.insert(ResendableWrite {
+                fingerprint: fingerprint.finish(),
+                was_sent,
+            });
+        }
+        if let Some(name) = own_route {
+            return Ok(self.own_route(&name, Request::from_parts(head, body)).await);
+        }
+
+        let (method, is_for_document) = (
+            head.method.clone(),
+            rewrite::is_for_document(&head, &route.uri),
+        );
+        head.uri = route.uri;
+        let mut response = self.responder.answer(Request::from_parts(head, body)).await;
+        drop_hop_by_hop(response.headers_mut());
+        if let Some(status) = cache_status(&response, &method) {
+            response.headers_mut().append("cache-status", status);
+        }
+        if connection.addresses.is_none() && response.status().is_redirection() {
+            self.routes.note_redirect(response.headers());
+        }
+        let keeps_urls =
+            self.settings.no_rewrite || response.extensions().get::<KeepUrls>().is_some();
+        Ok(if keeps_urls {
+            response
+        } else {
+            route.urls.apply(response, is_for_document)
+        })
+    }
+
+    fn route(
+        &self,
+        head: &mut request::Parts,
+        connection: &Connection,
+    ) -> Result<Route, Rejection> {
+        if matches!(head.method, Method::CONNECT | Method::TRACE)
+            || !head.uri.path().starts_with('/')
+        {
+            return Err(Rejection(
+                StatusCode::METHOD_NOT_ALLOWED,
+                "this is no proxy: use the relay's URL in place of GitHub's".into(),
+            ));
+        }
+        let named = match head.headers.get_all(HOST).iter().collect::<Vec<_>>()[..] {
+            [host] => Authority::try_from(host.as_bytes()).ok(),
+            _ => None,
+        };
+        let host = head
+            .uri
+            .authority()
+            .cloned()
+            .or(named)
+            .filter(|host| !host.as_str().contains('@'));
+        let host = host.ok_or_else(|| {
+            Rejection(
+                StatusCode::BAD_REQUEST,
+                "a request needs one valid Host".into(),
+            )
+        })?;
+        match (
+            self.names
+                .origin(&host, connection.addresses.map(|addresses| addresses.local)),
+            connection.addresses,
+        ) {
+            (Some(origin), _) => self.routes.direct(head, &origin),
+            (None, None) => self.routes.by_host(head, &host),
+            (None, Some(_)) => {
+                let why = format!(
+                    "this relay does not answer to {host}; if it should, name it with --public-url"
+                );
+                Err(Rejection(StatusCode::MISDIRECTED_REQUEST, why))
+            }
+        }
+    }
+
+    async fn own_route(&self, name: &str, request: Request<Body>) -> Response<Body> {
+        if let Some(response) = self.responder.own_route(name, request).await {
+            return response;
+        }
+        let Session { client, store, .. } = &self.session;
+        match name {
+            "status" => {
+                let mut status = Overview::take(client, store).await.json();
+                status["relay"] = json!({ "waiting": self.queue.waiting(), "max_queue": self.settings.max_queue });
+                let pool = self.responder.pool().await;
+                if !pool.is_empty() {
+                    status["pool"] = json!(pool);
+                }
+                reply::json(StatusCode::OK, &status)
+            }
+            "metrics" => {
+                let metrics = self.telemetry.metrics(
+                    &client.status().await,
+                    &client.summary(),
+                    self.queue.waiting(),
+                    &self.responder.pool().await,
+                );
+                reply::text(StatusCode::OK, telemetry::MEDIA_TYPE, metrics)
+            }
+            _ => reply::error(
+                StatusCode::NOT_FOUND,
+                "the relay's own routes are health, status and metrics",
+            ),
+        }
+    }
+}
+
+fn abort_if_hung_up(connection: Connection, was_sent: Arc<AtomicBool>) -> WriteWatch {
+    WriteWatch::new(move |is_sending| {
+        was_sent.store(is_sending, Ordering::SeqCst);
+        if is_sending && connection.has_hung_up() {
+            Err(io::ErrorKind::ConnectionAborted.into())
+        } else {
+            Ok(())
+        }
+    })
+}
+
+/// RFC 9211. An answer that the relay made itself has none.
+fn cache_status(response: &Response<Body>, method: &Method) -> Option<HeaderValue> {
+    Some(HeaderValue::from_static(
+        match Receipt::of(response)?.source() {
+            Source::Hit => "ghpace; hit",
+            Source::Revalidated => "ghpace; fwd=stale; fwd-status=304",
+            _ if method == Method::GET => "ghpace; fwd=miss",
+            _ => "ghpace; fwd=method",
+        },
+    ))
+}

@@ -1,0 +1,80 @@
+//! Keeps the countdown on the screen for as long as somebody is waiting, and no longer.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use ghpace_tokio::{Limit, Report, Wait};
+use tokio::time::{Instant, sleep_until};
+
+use crate::ui::Console;
+
+pub struct Countdown {
+    console: Console,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    waiters: usize,
+    /// When the callers that were sent away will be back.
+    client_waits_until: Option<Instant>,
+}
+
+pub struct Waiter(Arc<Countdown>);
+
+impl Countdown {
+    pub fn new(console: Console) -> Arc<Self> {
+        Arc::new(Self {
+            console,
+            state: Mutex::default(),
+        })
+    }
+
+    /// Counts a request, whose waits the core reports.
+    pub fn waiter(self: &Arc<Self>) -> Waiter {
+        self.state().waiters += 1;
+        Waiter(self.clone())
+    }
+
+    /// Counts down a wait that a caller sits out on its own side.
+    pub fn show_client_wait(self: &Arc<Self>, limit: Limit, wait: Duration) {
+        let Some(until) = Instant::now().checked_add(wait) else {
+            return;
+        };
+        let mut state = self.state();
+        if state
+            .client_waits_until
+            .is_some_and(|shown| shown + Duration::from_secs(1) > until)
+        {
+            return;
+        }
+        state.client_waits_until = Some(until);
+        drop(state);
+        let waiter = self.waiter();
+        tokio::spawn(async move {
+            let Waiter(countdown) = &waiter;
+            let mut tick = Instant::now();
+            while tick < until && countdown.state().client_waits_until == Some(until) {
+                countdown
+                    .console
+                    .show(&Report::Waiting(Wait::new(limit, until - tick)));
+                tick = until.min(tick + countdown.console.tick_interval());
+                sleep_until(tick).await;
+            }
+        });
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        let mut state = self.0.state();
+        state.waiters -= 1;
+        if state.waiters == 0 {
+            self.0.console.clear();
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! The access log and the metrics.
+
+use std::sync::atomic::AtomicU64;
+use std::time::Instant;
+
+use ghpace_tokio::{Body, Receipt, Source, Status, Summary};
+use http::header::AUTHORIZATION;
+use http::{Method, Response, request};
+use prometheus_client::encoding::EncodeLabelSet;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
+use prometheus_client::metrics::histogram::Histogram;
+use prometheus_client::registry::Registry;
+use serde_json::json;
+
+use super::Caller;
+use crate::ui::Console;
+
+pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// The status of a request whose caller hung up, as nginx logs it.
+const CALLER_GONE: u16 = 499;
+const DURATION_BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0, 900.0];
+const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
+/// A shorter credential is made up, and would be found in paths by chance.
+const MIN_SECRET_LENGTH: usize = 16;
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
+struct Series {
+    method: &'static str,
+    status: u16,
+    cache: &'static str,
+}
+
+/// How one of a team's identities stands.
+#[derive(serde::Serialize)]
+pub struct IdentityStatus {
+    /// Letters, digits, dashes and underscores, so a label needs no escaping.
+    pub name: String,
+    pub alive: bool,
+    pub remaining: Option<u32>,
+    pub resets_in_seconds: Option<u64>,
+    pub paused_seconds: u64,
+}
+
+pub struct Telemetry {
+    log: Option<Console>,
+    requests: Family<Series, Counter>,
+    durations: Histogram,
+}
+
+impl Telemetry {
+    pub fn new(log: Option<Console>) -> Self {
+        Self {
+            log: log.filter(Console::shows_info),
+            requests: Family::default(),
+            durations: Histogram::new(DURATION_BUCKETS),
+        }
+    }
+
+    pub fn begin(&self, head: &request::Parts, caller: Caller) -> RequestRecord<'_> {
+        RequestRecord {
+            telemetry: self,
+            began: Instant::now(),
+            method: head.method.clone(),
+            path: self.log.as_ref().map(|_| without_secrets(head)),
+            caller,
+            status: CALLER_GONE,
+            cache: "none",
+        }
+    }
+
+    pub fn metrics(
+        &self,
+        status: &Status,
+        summary: &Summary,
+        waiting: u32,
+        pool: &[IdentityStatus],
+    ) -> String {
+        let mut registry = Registry::with_prefix("ghpace");
+        registry.register("requests", "Requests from callers", self.requests.clone());
+        registry.register(
+            "request_duration_seconds",
+            "Time until the head of the answer",
+            self.durations.clone(),
+        );
+        for (name, help, count) in [
+            (
+                "upstream_requests",
+                "Requests sent to GitHub",
+                summary.requests,
+            ),
+            (
+                "quota_spent",
+                "Requests that counted against a primary budget",
+                summary.quota_spent,
+            ),
+            (
+                "quota_saved",
+                "Answers that cost no quota",
+                summary.quota_saved,
+            ),
+        ] {
+            registry.register(name, help, ConstCounter::new(count));
+        }
+        registry.register(
+            "waited_seconds",
+            "Time held by GitHub's limits",
+            ConstCounter::new(summary.waited.as_secs_f64()),
+        );
+        for (name, help, level) in [
+            (
+                "requests_waiting",
+                "Requests that await their answer",
+                f64::from(waiting),
+            ),
+            (
+                "pause_seconds",
+                "What is left of a secondary limit",
+                status.paused_for.unwrap_or_default().as_secs_f64(),
+            ),
+            (
+                "writes_in_minute",
+                "Writes in the last minute",
+                status.writes_in_minute as f64,
+            ),
+        ] {
+            registry.register(name, help, ConstGauge::new(level));
+        }
+        let remaining = Family::<Labels, Gauge<u64, AtomicU64>>::default();
+        for budget in &status.budgets {
+            // GitHub names the resource, and the encoder does not escape a label.
+            let resource = budget
+                .resource
+                .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+            remaining
+                .get_or_create(&vec![
+                    ("credential", budget.account.to_string()),
+                    ("resource", resource),
+                ])
+                .set(budget.remaining.into());
+        }
+        registry.register(
+            "budget_remaining",
+            "What is left of a primary budget",
+            remaining,
+        );
+        register_pool(&mut registry, pool);
+        let mut text = String::new();
+        encode(&mut text, &registry).map_or_else(|_| String::new(), |()| text)
+    }
+}
+
+fn register_pool(registry: &mut Registry, pool: &[IdentityStatus]) {
+    let mut register = |name, help, level: fn(&IdentityStatus) -> Option<u64>| {
+        let gauges = Family::<Labels, Gauge<u64, AtomicU64>>::default();
+        for (identity, level) in pool
+            .iter()
+            .filter_map(|identity| Some((identity, level(identity)?)))
+        {
+            gauges
+                .get_or_create(&vec![("identity", identity.name.clone())])
+                .set(level);
+        }
+        registry.register(name, help, gauges);
+    };
+    register(
+        "pool_alive",
+        "Whether GitHub accepts an identity",
+        |identity| Some(identity.alive.into()),
+    );
+    register(
+        "pool_remaining",
+        "What is left of an identity's budget",
+        |identity| identity.remaining.map(Into::into),
+    );
+    register(
+        "pool_pause_seconds",
+        "What is left of a secondary limit on an identity",
+        |identity| Some(identity.paused_seconds),
+    );
+}
+
+/// One request. It is recorded when dropped, so also when its caller hangs up.
+pub struct RequestRecord<'a> {
+    telemetry: &'a Telemetry,
+    began: Instant,
+    method: Method,
+    /// Only the log has it.
+    path: Option<String>,
+    caller: Caller,
+    status: u16,
+    cache: &'static str,
+}
+
+impl RequestRecord<'_> {
+    pub fn end(mut self, response: &Response<Body>) {
+        self.status = response.status().as_u16();
+        self.cache = match Receipt::of(response).map(Receipt::source) {
+            Some(Source::Hit) => "hit",
+            Some(Source::Revalidated) => "revalidated",
+            Some(_) => "fetched",
+            None => "none",
+        };
+    }
+}
+
+impl Drop for RequestRecord<'_> {
+    fn drop(&mut self) {
+        let Self {
+            telemetry,
+            method,
+            path,
+            status,
+            cache,
+            ..
+        } = &*self;
+        let elapsed = self.began.elapsed();
+        // A caller can invent methods, and each would be a series for good.
+        let known = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
+            .into_iter()
+            .find(|known| method == known);
+        let labels = Series {
+            method: known.unwrap_or("other"),
+            status: *status,
+            cache,
+        };
+        telemetry.requests.get_or_create(&labels).inc();
+        telemetry.durations.observe(elapsed.as_secs_f64());
+
+        let Some((log, path)) = telemetry.log.as_ref().zip(path.as_ref()) else {
+            return;
+        };
+        let time = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
+        let peer = self
+            .caller
+            .address
+            .map_or("socket".into(), |address| address.to_string());
+        let (client, ms) = (self.caller.kind.name(), elapsed.as_millis() as u64);
+        let fields = json!({
+            "time": time, "peer": peer, "client": client, "method": method.as_str(), "path": path,
+            "status": status, "cache": cache, "ms": ms,
+        });
+        log.info(
+            "request",
+            &format!("{time} {peer} {client} {method} {path} {status} {cache} {ms}ms"),
+            fields,
+        );
+    }
+}
+
+/// The path alone, since a query can hold a signature, and with no segment that is a credential.
+fn without_secrets(head: &request::Parts) -> String {
+    let own = head
+        .headers
+        .get(AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.rsplit(' ').next());
+    let own = own.filter(|secret| secret.len() >= MIN_SECRET_LENGTH);
+    let mut previous = "";
+    let segments = head.uri.path().split('/').map(|segment| {
+        let is_secret = matches!(
+            std::mem::replace(&mut previous, segment),
+            "tokens" | "grants" | "app-manifests"
+        ) || own.is_some_and(|own| segment.contains(own))
+            || TOKEN_PREFIXES
+                .iter()
+                .any(|prefix| segment.starts_with(prefix));
+        if is_secret { "***" } else { segment }
+    });
+    segments.collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,164 @@
+//! The configuration file: TOML whose keys are the long names of the options for every command.
+//!
+//! No message here shows a line or a value of the file, since a store's URL may hold a password.
+
+use std::error::Error as _;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow, ensure};
+use clap::{Arg, ArgAction, Command, Id, ValueHint};
+use etcetera::BaseStrategy;
+use toml::{Spanned, Value};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// One line of the file, which the option's own parser has accepted.
+pub struct Setting {
+    pub id: Id,
+    pub value: String,
+    /// The file and the line.
+    pub place: String,
+}
+
+pub struct ConfigFile {
+    path: PathBuf,
+    /// Line, key and value, in the file's order.
+    entries: Vec<(usize, String, Value)>,
+}
+
+impl ConfigFile {
+    /// Reads the file that was named, or else the user's own if there is one.
+    pub fn find(named: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
+        // A relative HOME would let whatever is checked out here say where the token goes.
+        let usual = || default_path().filter(|path| path.is_absolute() && path.exists());
+        named.or_else(usual).map(Self::read).transpose()
+    }
+
+    fn read(path: PathBuf) -> anyhow::Result<Self> {
+        let name = path.display();
+        let mut text = String::new();
+        let length = File::open(&path)
+            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text))
+            .with_context(|| format!("cannot read the configuration file {name}"))?;
+        ensure!(
+            length as u64 <= MAX_FILE_BYTES,
+            "{name}: a configuration file is at most 1 MiB"
+        );
+        Self::parse(path, &text)
+    }
+
+    pub fn parse(path: PathBuf, text: &str) -> anyhow::Result<Self> {
+        let name = path.display();
+        let breaks = Vec::from_iter(text.match_indices('\n').map(|(offset, _)| offset));
+        let line_at = |offset| breaks.partition_point(|end| *end < offset) + 1;
+        let table: std::collections::BTreeMap<Spanned<String>, Value> = toml::from_str(text)
+            .map_err(|error| {
+                let line = line_at(error.span().unwrap_or_default().start);
+                anyhow!("{name}, line {line}: {}", error.message())
+            })?;
+        let entry = |(key, value): (Spanned<String>, _)| {
+            let long = key.get_ref().to_lowercase().replace('_', "-");
+            let long = long.trim_start_matches('-').to_owned();
+            (line_at(key.span().start), long, value)
+        };
+        let mut entries = Vec::from_iter(table.into_iter().map(entry));
+        entries.sort_by_key(|(line, ..)| *line);
+        Ok(Self { path, entries })
+    }
+
+    /// A key's text, whatever else is wrong with the file.
+    pub fn peek(&self, long: &str) -> Option<String> {
+        let (.., value) = self.entries.iter().find(|(_, key, _)| key == long)?;
+        value.as_str().map(str::to_owned)
+    }
+
+    /// Checks every line against `grammar`'s own options.
+    pub fn settings(&self, program: &Command) -> anyhow::Result<Vec<Setting>> {
+        let mut settings = Vec::<Setting>::new();
+        for (line, key, value) in &self.entries {
+            let place = format!("{}, line {line}", self.path.display());
+            let checked = find_option(program, key, value).and_then(|arg| {
+                let is_new = settings.iter().all(|other| other.id != *arg.get_id());
+                ensure!(is_new, "`{key}` is set twice");
+                let text = validate(arg, value).map_err(|why| anyhow!("`{key}`: {why}"))?;
+                Ok((arg.get_id().clone(), self.resolve_path(arg, text)))
+            });
+            let (id, value) = checked.context(place.clone())?;
+            settings.push(Setting { id, value, place });
+        }
+        Ok(settings)
+    }
+
+    /// A path means the same wherever ghpace is run, and no shell is there to expand `~`.
+    fn resolve_path(&self, arg: &Arg, text: String) -> String {
+        let spec = text.trim();
+        let is_path = arg.get_value_hint() == ValueHint::FilePath
+            && !(spec.is_empty() || spec.contains(':') || spec.eq_ignore_ascii_case("memory"));
+        if !is_path {
+            return text;
+        }
+        let path = match (spec.strip_prefix("~/"), etcetera::home_dir()) {
+            (Some(rest), Ok(home)) => home.join(rest),
+            _ => self.path.parent().unwrap_or(Path::new("")).join(spec),
+        };
+        path.to_string_lossy().into_owned()
+    }
+}
+
+fn default_path() -> Option<PathBuf> {
+    let places = etcetera::choose_base_strategy().ok()?;
+    Some(places.config_dir().join("ghpace").join("config.toml"))
+}
+
+fn find_option<'a>(program: &'a Command, key: &str, value: &Value) -> anyhow::Result<&'a Arg> {
+    ensure!(
+        !value.is_table(),
+        "the file has no sections, so `{key}` cannot be one: write each option at the top, as in max-wait = \"30m\""
+    );
+    let options = program
+        .get_arguments()
+        .filter_map(|arg| Some((arg.get_long()?, arg)))
+        .filter(|(long, _)| !["config", "help", "version"].contains(long));
+    let similarity = |long: &str| strsim::jaro(long, key);
+    match options.max_by(|one, other| similarity(one.0).total_cmp(&similarity(other.0))) {
+        Some((long, arg)) if long == key => Ok(arg),
+        _ if key.ends_with("token") => Err(anyhow!(
+            "a token is never read from this file: remove it, then set GH_TOKEN or run `gh auth login`"
+        )),
+        Some((long, _)) if similarity(long) > 0.75 => {
+            Err(anyhow!("unknown key `{key}`: did you mean `{long}`?"))
+        }
+        _ => Err(anyhow!(
+            "unknown key `{key}`: the keys are the options that `ghpace --help` lists"
+        )),
+    }
+}
+
+/// The value as it would be typed, if `arg` takes it.
+fn validate(arg: &Arg, value: &Value) -> Result<String, String> {
+    let is_switch = !arg.get_action().takes_values();
+    let text = match value {
+        Value::Boolean(on) if is_switch => return Ok(on.to_string()),
+        _ if is_switch => return Err("write true or false, without quotes".into()),
+        Value::String(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Float(number) => number.to_string(),
+        _ => return Err("write one number, or text in quotes".into()),
+    };
+    let alone = arg.clone().long("it").env(None).action(ArgAction::Set);
+    let Err(error) = Command::new("ghpace")
+        .arg(alone)
+        .try_get_matches_from(["ghpace", &format!("--it={text}")])
+    else {
+        return Ok(text);
+    };
+    let choices = arg.get_possible_values();
+    let choices = Vec::from_iter(choices.iter().map(|choice| choice.get_name()));
+    Err(match error.source() {
+        Some(cause) => cause.to_string(),
+        None if choices.is_empty() => error.kind().to_string(),
+        None => format!("write one of {}", choices.join(", ")),
+    })
+}

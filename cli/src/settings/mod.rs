@@ -1,0 +1,261 @@
+//! The options that every command takes, before or after its name.
+
+mod file;
+mod limits;
+mod relay;
+pub mod sandbox;
+mod values;
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use clap::error::ErrorKind;
+use clap::parser::ValueSource;
+use clap::{ArgMatches, ValueHint};
+use etcetera::BaseStrategy;
+use ghpace_tokio::{ApiUrl, Config, Store};
+
+pub use self::file::ConfigFile;
+use self::file::Setting;
+use self::limits::LimitOptions;
+use self::relay::MemberOptions;
+pub use self::relay::RelayOptions;
+pub use self::values::{duration, size};
+use crate::ui::{Console, ProgressForm, usage};
+
+/// A long plan of reads would otherwise grow the process to the size of a cache on disk.
+const MEMORY_CACHE_BYTES: u64 = 16 << 20;
+
+const API_URL: &str = "--api-url (GITHUB_API_URL)";
+
+/// It has no `Debug`, since `store` may hold a password.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Options {
+    /// GitHub's API [default: https://api.github.com]
+    #[arg(long, env = "GITHUB_API_URL", value_name = "URL")]
+    api_url: Option<String>,
+
+    /// Another GitHub, such as an Enterprise Server, by the host of its pages
+    #[arg(long, env = "GH_HOST", value_name = "HOST", hide_short_help = true)]
+    pub hostname: Option<String>,
+
+    /// The most that a run may sleep for limits
+    ///
+    /// All of its waits count together. 0 refuses every one, and `unlimited` none. Pacing within
+    /// the minute's limits does not count.
+    #[arg(long, env = "GHPACE_MAX_WAIT", value_name = "TIME", default_value = "15m", value_parser = values::max_wait)]
+    pub max_wait: Duration,
+
+    /// Where limits and answers are shared: memory, FILE or redis://…
+    ///
+    /// By default it is an SQLite file in the user's cache directory.
+    #[arg(long, env = "GHPACE_STORE", value_name = "STORE", value_hint = ValueHint::FilePath)]
+    store: Option<String>,
+
+    /// Whose token this is. Tokens of different users need not share one pace
+    #[arg(
+        long,
+        env = "GHPACE_IDENTITY",
+        value_name = "NAME",
+        hide_short_help = true
+    )]
+    pub identity: Option<String>,
+
+    /// Use a stored answer this young without asking GitHub
+    ///
+    /// By default every read asks, which is free if nothing has changed.
+    #[arg(long, env = "GHPACE_CACHE", value_name = "TIME", value_parser = duration)]
+    cache: Option<Duration>,
+
+    /// Neither keep nor use answers
+    #[arg(long, env = "GHPACE_NO_CACHE", value_parser = clap::builder::BoolishValueParser::new(), hide_short_help = true)]
+    no_cache: bool,
+
+    /// How waits are shown on stderr
+    #[arg(
+        long,
+        env = "GHPACE_PROGRESS",
+        value_name = "FORM",
+        default_value = "auto",
+        ignore_case = true
+    )]
+    progress: ProgressForm,
+
+    /// Rehearse against a built-in stand-in for GitHub
+    ///
+    /// It needs no token and keeps no state. `ghpace sandbox --help` lists its flags.
+    #[arg(long, env = "GHPACE_SANDBOX", value_parser = clap::builder::BoolishValueParser::new())]
+    pub sandbox: bool,
+
+    /// A TOML file of these options [default: ~/.config/ghpace/config.toml]
+    ///
+    /// Each line sets one option or limit by its long name, as in max-wait = "30m".
+    #[arg(long, env = "GHPACE_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// The most that the cache holds [default: 512MiB, or 16MiB in memory]
+    #[arg(long, env = "GHPACE_CACHE_SIZE", value_name = "SIZE", value_parser = size, hide_short_help = true)]
+    cache_size: Option<u64>,
+
+    /// How long a connection may stall
+    #[arg(long, env = "GHPACE_TIMEOUT", value_name = "TIME", default_value = "60s", value_parser = values::positive_duration, hide_short_help = true)]
+    pub timeout: Duration,
+
+    /// Let the token travel over plain HTTP beyond loopback
+    #[arg(long, hide_short_help = true)]
+    allow_plain_http: bool,
+
+    #[command(flatten)]
+    pub member: MemberOptions,
+
+    #[command(flatten)]
+    limits: LimitOptions,
+
+    #[command(flatten)]
+    pub sandbox_options: sandbox::SandboxOptions,
+
+    #[arg(skip)]
+    console: OnceLock<Console>,
+
+    /// The lines of the configuration file that nothing overrode.
+    #[arg(skip)]
+    file_settings: Vec<Setting>,
+}
+
+impl Options {
+    /// Where two options say the same thing, a flag beats the environment, which beats the file.
+    pub fn apply_precedence(
+        &mut self,
+        matches: &ArgMatches,
+        mut file_settings: Vec<Setting>,
+    ) -> Result<(), clap::Error> {
+        let source = |id: &str| matches.value_source(id);
+        file_settings
+            .retain(|setting| source(setting.id.as_str()) == Some(ValueSource::DefaultValue));
+        self.file_settings = file_settings;
+        if source("hostname") > source("api_url") {
+            self.api_url = None;
+        }
+        if source("cache") > source("no_cache") {
+            self.no_cache = false;
+        }
+        // Someone who did not type it may believe that the work is real.
+        if self.sandbox && source("sandbox") != Some(ValueSource::CommandLine) {
+            let origin = self.origin("sandbox", "GHPACE_SANDBOX");
+            let message = format!("{origin} makes this a rehearsal: nothing reaches GitHub");
+            self.console()
+                .warn("sandbox", &message, serde_json::Value::Null);
+        }
+        // Someone who typed a stand-in's flag believes that they are rehearsing.
+        let is_typed = |id: &&str| source(id) == Some(ValueSource::CommandLine);
+        let stray = matches
+            .ids()
+            .map(clap::Id::as_str)
+            .filter(|id| id.starts_with("sandbox-") && *id != "sandbox-options")
+            .find(is_typed);
+        match stray.filter(|_| !self.sandbox && matches.subcommand_name() != Some("sandbox")) {
+            Some(flag) => Err(clap::Error::raw(
+                ErrorKind::MissingRequiredArgument,
+                format!("--{flag} needs --sandbox\n"),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Where the user gave an option, for a message about its value.
+    fn origin(&self, id: &str, otherwise: &str) -> String {
+        let setting = self.file_settings.iter().find(|setting| setting.id == id);
+        setting.map_or(otherwise, |it| &it.place).to_owned()
+    }
+
+    pub fn console(&self) -> &Console {
+        self.console.get_or_init(|| Console::new(self.progress))
+    }
+
+    /// The GitHub that the options name, whether or not a sandbox stands in for it.
+    pub fn api(&self) -> anyhow::Result<ApiUrl> {
+        let (option, api) = match (&self.api_url, &self.hostname) {
+            (Some(url), _) if !url.contains("://") => {
+                let option = self.origin("api_url", API_URL);
+                let advice =
+                    "write the whole URL, as in https://HOST/api/v3 or http://127.0.0.1:4000";
+                return Err(usage(anyhow::anyhow!("{option}: {advice}")));
+            }
+            (Some(url), _) => (self.origin("api_url", API_URL), url.parse()),
+            (None, Some(hostname)) => (
+                self.origin("hostname", "--hostname (GH_HOST)"),
+                ApiUrl::for_hostname(hostname),
+            ),
+            (None, None) => return Ok(ApiUrl::default()),
+        };
+        api.map_err(|error| usage(anyhow::Error::new(error).context(option)))
+    }
+
+    pub fn config(&self, api: ApiUrl) -> Config {
+        let config = Config::default()
+            .api(api)
+            .limits(self.limits.resolve())
+            .max_wait(self.max_wait)
+            .cache_ttl(self.cache.unwrap_or_default())
+            .allow_plain_http(self.allow_plain_http);
+        let config = self.identity.iter().fold(config, Config::identity);
+        if self.no_cache {
+            config.no_cache()
+        } else {
+            config
+        }
+    }
+
+    /// How long a stored answer is used without asking. `None` if there is no cache.
+    pub fn cache_ttl(&self) -> Option<Duration> {
+        (!self.no_cache).then(|| self.cache.unwrap_or_default())
+    }
+
+    /// The oldest answer that the user accepts, if they said.
+    pub fn max_age(&self) -> Option<Duration> {
+        if self.no_cache {
+            Some(Duration::ZERO)
+        } else {
+            self.cache
+        }
+    }
+
+    pub fn store(&self) -> anyhow::Result<Store> {
+        let store = match &self.store {
+            _ if self.sandbox => Ok(Store::memory()),
+            Some(spec) => Store::open(spec),
+            None => self.default_store(),
+        };
+        let store = store.map_err(|error| {
+            usage(anyhow::Error::new(error).context(self.origin("store", "cannot use the store")))
+        })?;
+        let in_memory = (!store.blocks()).then_some(MEMORY_CACHE_BYTES);
+        Ok(self
+            .cache_size
+            .or(in_memory)
+            .into_iter()
+            .fold(store, Store::with_cache_limit))
+    }
+
+    /// The user did not choose it, so its troubles do not stop their work.
+    fn default_store(&self) -> Result<Store, ghpace_store::Error> {
+        let trouble = match etcetera::choose_base_strategy() {
+            Ok(places) => {
+                match Store::sqlite(places.cache_dir().join("ghpace").join("store.sqlite")) {
+                    // In this place, that is a file of ours which is damaged beyond recognition.
+                    Err(error) if error.kind() == ghpace_store::ErrorKind::Foreign => {
+                        format!("{error}; delete it, or name a --store")
+                    }
+                    opened => return opened,
+                }
+            }
+            Err(error) => format!("{error}; name a --store"),
+        };
+        let message = format!("this process shares no limits with others: {trouble}");
+        self.console()
+            .warn("store_lost", &message, serde_json::Value::Null);
+        Ok(Store::memory())
+    }
+}
