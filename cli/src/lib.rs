@@ -6,6 +6,7 @@ mod exec;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod http_syntax;
 mod member;
 mod plan;
 mod relay;

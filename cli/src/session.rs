@@ -1,7 +1,6 @@
 //! A client set up as the options say, for one run.
 
 use ghpace_tokio::{ApiUrl, Builder, Client, Store, Token, find_token};
-use serde_json::Value;
 
 use crate::sandbox::{self, Sandbox};
 use crate::settings::Options;
@@ -22,7 +21,7 @@ impl Session {
             let token = Self::token(options, api)?;
             if token.is_none() {
                 let message = "no token was found, so requests are anonymous (60 an hour): set GH_TOKEN, or run `gh auth login`";
-                options.console().warn("anonymous", message, Value::Null);
+                options.console().warn("anonymous", message);
             }
                         Ok(token.into_iter().fold(builder, Builder::credentials))
         })

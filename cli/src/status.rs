@@ -33,7 +33,7 @@ impl Overview {
         if options.sandbox {
             let message = "--sandbox starts afresh for each command, so this shows nothing of earlier ones: \
                        to keep state, run `ghpace sandbox` and give its URL as --api-url";
-            session.console.warn("fresh_sandbox", message, Value::Null);
+            session.console.warn("fresh_sandbox", message);
         }
         let mut overview = Self::take(&session.client, &session.store).await;
         overview.identity.clone_from(&options.identity);

@@ -7,7 +7,7 @@ use ghpace_core::{Pager, Payload};
 use ghpace_tokio::{Body, Outcome, Receipt};
 use http::{Response, response::Parts};
 use http_body_util::BodyExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::buffer::read_whole;
 use super::cursor::{self, Cursor};
@@ -148,9 +148,7 @@ impl<'a> PageLoop<'a> {
             Cursor::LastPage => Ok(false),
             Cursor::Absent => {
                 let message = "there may be more pages: --paginate needs `pageInfo { hasNextPage endCursor }` in the query";
-                self.session
-                    .console
-                    .warn("no_page_info", message, Value::Null);
+                self.session.console.warn("no_page_info", message);
                 Ok(false)
             }
         }
@@ -185,7 +183,7 @@ impl<'a> PageLoop<'a> {
         let fields = json!({ "status": head.status.as_u16(), "outcome": outcome });
         self.session
             .console
-            .error("failed", &lines.join("\n"), fields);
+            .error_with("failed", &lines.join("\n"), fields);
         Exit::Failed
     }
 
@@ -195,7 +193,7 @@ impl<'a> PageLoop<'a> {
         }
         let (console, text) = (&self.session.console, lines().join("\n"));
         match console.is_json() {
-            true => console.info(event, &text, Value::Null),
+            true => console.info(event, &text),
             // Not `info`, which `--progress none` silences.
             false => console.write(&format!("{}\n", escape_controls(&text))),
         }

@@ -3,14 +3,10 @@
 use std::{cell::OnceCell, process::Command};
 
 use anyhow::{Context, ensure};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+use crate::http_syntax::escape_segment;
 
 const NAMES: [&str; 3] = ["owner", "repo", "branch"];
-const NOT_UNRESERVED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'.')
-    .remove(b'_')
-    .remove(b'~');
 
 /// Asks git only once a placeholder is met, so that other requests work anywhere.
 pub(super) struct Placeholders {
@@ -37,9 +33,7 @@ impl Placeholders {
 
     /// Fills in a path or URL. A `#`, `?` or `%` in a branch's name stays part of the name.
     pub(super) fn in_url(&self, url: &str) -> anyhow::Result<String> {
-        self.fill(url, |value| {
-            utf8_percent_encode(value, NOT_UNRESERVED).to_string()
-        })
+        self.fill(url, |value| escape_segment(value).to_string())
     }
 
     pub(super) fn in_text(&self, text: &str) -> anyhow::Result<String> {

@@ -3,6 +3,8 @@
 use http::{HeaderMap, Method, Uri, response::Parts};
 use serde_json::Value;
 
+use crate::http_syntax::TOKEN_PREFIXES;
+
 const MASK: &str = "***";
 const SECRET_NAMES: [&str; 9] = [
     "auth",
@@ -15,7 +17,6 @@ const SECRET_NAMES: [&str; 9] = [
     "secret",
     "token",
 ];
-const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
 
 pub(super) fn request(
     method: &Method,

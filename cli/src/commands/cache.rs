@@ -27,7 +27,7 @@ pub fn run(Command::Clear: Command, options: &Options) -> anyhow::Result<Exit> {
         "Removed {entries} cached answers ({}) from {store}",
         HumanBytes(bytes)
     );
-    options.console().info(
+    options.console().info_with(
         "cache_cleared",
         &message,
         json!({ "entries": entries, "bytes": bytes }),

@@ -4,7 +4,6 @@ use std::env;
 use std::path::PathBuf;
 
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
-use serde_json::Value;
 
 use super::Cli;
 use crate::exec;
@@ -25,8 +24,8 @@ pub fn read() -> Result<Cli, Exit> {
         let console = Console::new(form.map_or(ProgressForm::Log, |_| ProgressForm::Json));
         match usage {
             Some(usage) if !console.is_json() => drop(usage.print()),
-            Some(usage) => console.error("usage", usage.to_string().trim(), Value::Null),
-            None => console.error("usage", &format!("{error:#}"), Value::Null),
+            Some(usage) => console.error("usage", usage.to_string().trim()),
+            None => console.error("usage", &format!("{error:#}")),
         }
         Exit::Usage
     })

@@ -3,7 +3,6 @@
 use std::io;
 use std::process::ExitStatus;
 
-use serde_json::Value;
 use tokio::process::Command;
 
 use self::signals::Signals;
@@ -54,7 +53,7 @@ impl Supervisor {
             ended.await.map(exit_of).unwrap_or_else(|error| {
                 let program = command.as_std().get_program().display();
                 let message = format!("cannot run {program}: {error}");
-                self.console.error("failed", &message, Value::Null);
+                self.console.error("failed", &message);
                 match error.kind() {
                     io::ErrorKind::NotFound => NOT_FOUND,
                     _ => NOT_RUNNABLE,

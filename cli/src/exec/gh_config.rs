@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use anyhow::{Context, bail};
-use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::Command;
 use yaml_rust2::yaml::Hash;
@@ -52,7 +51,6 @@ impl GhConfig {
             console.warn(
                 "gh_socket",
                 "gh's own http_unix_socket is not used under ghpace",
-                Value::Null,
             );
         }
         fs::write(copy.path().join(SETTINGS), to_yaml(&settings)?)
@@ -87,7 +85,7 @@ impl GhConfig {
         };
         if read(&self.copy.path().join(SETTINGS)).is_ok_and(|now| now.iter().any(is_new)) {
             let message = "the command changed gh's settings only for this run; to keep a change, make it with `ghpace gh config` or `ghpace gh alias`";
-            console.warn("gh_config_changed", message, Value::Null);
+            console.warn("gh_config_changed", message);
         }
     }
 }

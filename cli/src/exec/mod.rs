@@ -35,9 +35,7 @@ pub async fn run_gh(
 ) -> anyhow::Result<Exit> {
     let Some(mut command) = gh::command(arguments) else {
         let message = "gh is not on the PATH: install the GitHub CLI, or use `ghpace api`";
-        options
-            .console()
-            .error("failed", message, serde_json::Value::Null);
+        options.console().error("failed", message);
         return Ok(child::NOT_FOUND);
     };
     // A rehearsal must not touch the real login.

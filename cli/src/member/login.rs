@@ -65,11 +65,9 @@ pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
         .with_context(|| format!("cannot write {}", config_dir.login_file().display()))?;
     if let Some(earlier) = earlier {
         if earlier.relay != relay {
-            options.console().info(
-                "logged_out",
-                &format!("Left {}", earlier.relay),
-                Value::Null,
-            );
+            options
+                .console()
+                .info("logged_out", &format!("Left {}", earlier.relay));
         }
         revoke_token(earlier, options).await;
     }
@@ -81,7 +79,7 @@ pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
         "Logged in to {relay}{}. Reads of public repositories on {api} now go there first.",
         who.unwrap_or_default()
     );
-    options.console().info(
+    options.console().info_with(
         "logged_in",
         &message,
         json!({ "relay": relay.to_string(), "user": user, "org": org }),
@@ -106,7 +104,7 @@ pub async fn log_out(options: &Options) -> anyhow::Result<()> {
             }
         }
     };
-    options.console().info("logged_out", &message, Value::Null);
+    options.console().info("logged_out", &message);
     Ok(())
 }
 
@@ -131,7 +129,7 @@ async fn revoke_token(Login { relay, api, token }: Login, options: &Options) {
         let message = format!(
             "{relay} could not be told to forget your token; its operator can, with `ghpace team revoke`"
         );
-        options.console().warn("not_revoked", &message, Value::Null);
+        options.console().warn("not_revoked", &message);
     }
 }
 

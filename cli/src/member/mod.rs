@@ -7,7 +7,6 @@ mod relay_first;
 use std::time::Duration;
 
 use ghpace_tokio::{ApiUrl, Builder, Client, Config, Limits, Token};
-use serde_json::Value;
 
 use self::files::ConfigDir;
 pub use self::login::{log_in, log_out};
@@ -29,7 +28,6 @@ pub fn with_team_relay(client: Client, options: &Options) -> Client {
             options.console().warn(
                 "team_unusable",
                 &format!("the team's relay is not used: {error:#}"),
-                Value::Null,
             );
             client
         }

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use ghpace_tokio::{ApiUrl, Body, Client, Shortcut};
 use http::header::{ACCEPT, CACHE_CONTROL, IF_NONE_MATCH};
 use http::{Request, Response, StatusCode, request};
-use serde_json::Value;
+use parking_lot::Mutex;
 
 use super::client_for;
 use super::files::{ConfigDir, Login, TimestampFile};
@@ -86,7 +85,7 @@ impl RelayFirst {
                 return Some(Response::from_parts(answer.head, answer.body.into()));
             }
             (StatusCode::FAILED_DEPENDENCY, Some(NOT_PUBLIC)) => {
-                let mut state = self.state();
+                let mut state = self.state.lock();
                 state
                     .not_public
                     .retain(|_, when| when.elapsed() < NOT_PUBLIC_TTL);
@@ -103,7 +102,7 @@ impl RelayFirst {
     }
 
     fn is_worth_asking(&self, repo: &RepoKey) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         !state.is_off
             && state
                 .failed
@@ -143,28 +142,23 @@ impl RelayFirst {
     }
 
     fn start_cooldown<T>(&self, why: &str) -> Option<T> {
-        self.state().failed = Some(Instant::now());
+        self.state.lock().failed = Some(Instant::now());
         self.warn(why);
         None
     }
 
     fn turn_off(&self, why: &str) {
-        self.state().is_off = true;
+        self.state.lock().is_off = true;
         self.warn(why);
     }
 
     fn warn(&self, why: &str) {
-        if !std::mem::replace(&mut self.state().has_warned, true) {
+        if !std::mem::replace(&mut self.state.lock().has_warned, true) {
             self.console.warn(
                 "team_unusable",
                 &format!("the team's relay {why}, so your own token is used"),
-                Value::Null,
             );
         }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

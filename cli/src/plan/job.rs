@@ -12,8 +12,8 @@ use serde_json::json;
 use super::RunOptions;
 use super::file::{Plan, PlanError, Step};
 use super::journal::{Header, Journal, State};
-use super::result::Outcome;
 use super::schedule::Kind;
+use super::sequencer::Task;
 use crate::settings::Options;
 use crate::ui::{Console, usage};
 
@@ -23,49 +23,6 @@ pub struct Job {
     /// One for each step.
     pub tasks: Vec<Task>,
     pub target: Target,
-}
-
-/// What this run does with a step.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Task {
-    /// `in_doubt` says that an earlier run's attempt may have taken effect.
-    Send { kind: Kind, in_doubt: bool },
-    /// Print the answer at this place in the journal.
-    Replay { offset: u64 },
-    /// Report a write that may have happened, and is not safe to repeat.
-    LeaveUnknown,
-}
-
-impl Task {
-    fn choose(state: State, kind: Kind, is_repeatable: bool, retry_failed: bool) -> Self {
-        match state {
-            State::Unsent => Self::Send {
-                kind,
-                in_doubt: false,
-            },
-            State::InDoubt if is_repeatable => Self::Send {
-                kind,
-                in_doubt: true,
-            },
-            State::InDoubt => Self::LeaveUnknown,
-            State::Done {
-                outcome: Outcome::Failed,
-                ..
-            } if retry_failed => Self::Send {
-                kind,
-                in_doubt: false,
-            },
-            State::Done { offset, .. } => Self::Replay { offset },
-        }
-    }
-
-    /// What it sends, if anything.
-    pub fn sends(self) -> Option<Kind> {
-        match self {
-            Self::Send { kind, .. } => Some(kind),
-            Self::Replay { .. } | Self::LeaveUnknown => None,
-        }
-    }
 }
 
 impl Job {
@@ -92,9 +49,7 @@ impl Job {
         let plan = plan.map_err(|error| report_bad_plan(error, options.console()))?;
 
         if classes.is_empty() {
-            options
-                .console()
-                .warn("empty_plan", "the plan is empty", serde_json::Value::Null);
+            options.console().warn("empty_plan", "the plan is empty");
         }
 
         // A dry run reads a journal, but creates none.
@@ -157,7 +112,7 @@ fn open(path: &Path) -> anyhow::Result<Box<dyn BufRead>> {
 fn report_bad_plan(error: PlanError, console: &Console) -> anyhow::Error {
     if let PlanError::Bad(problems) = &error {
         for (line, cause) in problems.shown() {
-            console.error(
+            console.error_with(
                 "bad_line",
                 &format!("line {line}: {cause}"),
                 json!({ "line": line }),

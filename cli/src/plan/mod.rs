@@ -15,6 +15,7 @@ mod report;
 mod result;
 mod schedule;
 mod send;
+mod sequencer;
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
@@ -27,6 +28,8 @@ use self::job::Job;
 use self::preflight::Preflight;
 use self::progress::PlanProgress;
 use self::report::ResultPrinter;
+use self::send::{Sender, SharedJournal};
+use self::sequencer::Sequencer;
 use crate::session::Session;
 use crate::settings::Options;
 use crate::ui::exit::is_closed_pipe;
@@ -75,13 +78,16 @@ pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
             .context("cannot write to the journal, so nothing was sent")?;
     }
 
-    let mut report = ResultPrinter::new(
-        console,
-        &args,
-        job.tasks.len(),
-        PlanProgress::start(bar, timeline, console),
-    );
-    let stop = execute(job, &args, client, &interrupt, &mut report).await;
+    let progress = PlanProgress::start(bar, timeline, console);
+    let mut report = ResultPrinter::new(console, &args, job.tasks.len(), progress);
+    let sender = Sender {
+        client,
+        interrupt: &interrupt,
+        target: &job.target,
+        journal: SharedJournal::new(job.journal),
+    };
+    let sequencer = Sequencer::new(&job.tasks, args.jobs, args.fail_fast);
+    let stop = execute(&mut job.plan, sequencer, &sender, &mut report).await;
     let summary = client.summary();
     let has_writes_left = summary.writes_remaining.is_some_and(|count| count > 0);
     match stop {

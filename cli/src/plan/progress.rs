@@ -2,10 +2,11 @@
 //! minute's writes go in a burst.
 
 use std::fmt::Write;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::ui::Console;
 use crate::ui::format::duration_text;
@@ -30,7 +31,7 @@ impl PlanProgress {
         if !bar.is_hidden() {
             let (eta, console) = (eta.clone(), console.clone());
             let left = move |state: &ProgressState, text: &mut dyn Write| {
-                let eta = eta.lock().unwrap_or_else(PoisonError::into_inner);
+                let eta = eta.lock();
                 text.write_str(&duration_text(
                     eta.left(state.elapsed(), console.time_to_wait()),
                 ))
@@ -47,10 +48,7 @@ impl PlanProgress {
 
     pub fn reached(&self, index: usize) {
         let now = self.bar.elapsed();
-        self.eta
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .reached(index + 1, now);
+        self.eta.lock().reached(index + 1, now);
         self.bar.set_position(index as u64 + 1);
     }
 

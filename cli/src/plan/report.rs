@@ -5,15 +5,12 @@ use std::time::Instant;
 
 use anyhow::Context;
 use ghpace_core::Summary;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::RunOptions;
-use super::execute::{MAX_CONSECUTIVE_401S, Stop};
-use super::file::Step;
-use super::job::Task;
 use super::progress::PlanProgress;
-use super::result::{Outcome, StepResult};
-use super::send::Completion;
+use super::result::Outcome;
+use super::sequencer::{Finished, MAX_CONSECUTIVE_401S, Stop};
 use crate::ui::format::{duration_text, plural, round_to_second};
 use crate::ui::{Console, Exit};
 
@@ -54,13 +51,9 @@ impl<'a> ResultPrinter<'a> {
         }
     }
 
-    pub fn result(
-        &mut self,
-        step: &Step,
-        task: Task,
-        completion: &Completion,
-    ) -> anyhow::Result<()> {
-        let Some(answer) = &completion.answer else {
+    pub fn result(&mut self, finished: &Finished) -> anyhow::Result<()> {
+        let Finished { step, task, .. } = finished;
+        let Some(answer) = &finished.completion.answer else {
             return Ok(());
         };
         let line = answer.to_line_of_output(step)? + "\n";
@@ -74,44 +67,25 @@ impl<'a> ResultPrinter<'a> {
 
         self.progress.reached(step.index);
         self.from_journal += u64::from(task.sends().is_none());
-        match answer.outcome {
-            Outcome::Ok => self.ok += 1,
-            Outcome::Failed => {
-                self.failed += 1;
-                self.warn(self.failed, "line_failed", "failed", step, answer);
+        let (count, event, what) = match answer.outcome {
+            Outcome::Ok => {
+                self.ok += 1;
+                return Ok(());
             }
-            Outcome::Unknown => {
-                self.unknown += 1;
-                self.warn(
-                    self.unknown,
-                    "line_unknown",
-                    "may have happened",
-                    step,
-                    answer,
-                );
-            }
-        }
+            Outcome::Failed => (&mut self.failed, "line_failed", "failed"),
+            Outcome::Unknown => (&mut self.unknown, "line_unknown", "may have happened"),
+        };
+        *count += 1;
+        let more = match *count {
+            ..MAX_WARNINGS => "",
+            MAX_WARNINGS => " (any more of these are only in the results)",
+            _ => return Ok(()),
+        };
+        let reason = answer.reason().replace('\n', " ");
+        let message = format!("line {} {what}: {reason}{more}", step.line);
+        let fields = json!({ "line": step.line, "status": answer.status });
+        self.console.warn_with(event, &message, fields);
         Ok(())
-    }
-
-    fn warn(&self, nth: u64, event: &str, what: &str, step: &Step, answer: &StepResult) {
-        if nth <= MAX_WARNINGS {
-            let more = if nth == MAX_WARNINGS {
-                " (any more of these are only in the results)"
-            } else {
-                ""
-            };
-            let message = format!(
-                "line {} {what}: {}{more}",
-                step.line,
-                answer.reason().replace('\n', " ")
-            );
-            self.console.warn(
-                event,
-                &message,
-                json!({ "line": step.line, "status": answer.status }),
-            );
-        }
     }
 
     /// Prints the summary and then, last of all, why the run stopped.
@@ -137,7 +111,7 @@ impl<'a> ResultPrinter<'a> {
                 ),
             ),
         };
-        self.console.error(event, &message, Value::Null);
+        self.console.error(event, &message);
         Ok(exit)
     }
 
@@ -187,7 +161,7 @@ impl<'a> ResultPrinter<'a> {
             "seconds": elapsed.as_secs(),
             "waited_seconds": waited.as_secs(),
         });
-        self.console.info("summary", &text, fields);
+        self.console.info_with("summary", &text, fields);
     }
 
     fn advice(&self, not_run: u64) -> impl Iterator<Item = &'static str> {

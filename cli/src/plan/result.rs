@@ -12,6 +12,8 @@ use crate::ui::error_message;
 
 /// The largest body that a result holds. Up to `--jobs` of them are in memory at once.
 pub const MAX_BODY: usize = 16 << 20;
+pub const IN_DOUBT_MESSAGE: &str =
+    "an earlier run ended while this write was in flight, so it may have happened";
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -116,6 +118,34 @@ impl StepResult {
             answer: self,
         };
         serde_json::to_string(&placed).map(|json| one_line(&json))
+    }
+}
+
+/// How a step ended. It has no answer if it was stopped before anything could come of it.
+#[derive(Default)]
+pub struct Completion {
+    pub answer: Option<StepResult>,
+    /// What makes it pointless or unsafe to go on.
+    pub fatal: Option<anyhow::Error>,
+}
+
+impl Completion {
+    pub fn answered(answer: StepResult) -> Self {
+        Self {
+            answer: Some(answer),
+            fatal: None,
+        }
+    }
+
+    pub fn in_doubt() -> Self {
+        Self::answered(StepResult::new(Outcome::Unknown).with_error(IN_DOUBT_MESSAGE))
+    }
+
+    pub fn fatal(error: impl Into<anyhow::Error>) -> Self {
+        Self {
+            answer: None,
+            fatal: Some(error.into()),
+        }
     }
 }
 

@@ -69,10 +69,14 @@ impl<T> Schedule<T> {
         Some(result)
     }
 
+    /// Whether every line that started has been taken.
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
     /// Gives up on the lines that are still running, and returns the results of the others.
-    pub fn abandon(&mut self) -> impl Iterator<Item = T> + use<T> {
-        let slots = std::mem::replace(self, Self::new(self.jobs)).slots;
-        slots.into_iter().flatten().map(|(result, _)| result)
+    pub fn into_finished(self) -> impl Iterator<Item = T> {
+        self.slots.into_iter().flatten().map(|(result, _)| result)
     }
 }
 

@@ -1,22 +1,22 @@
 //! Carries out one step, and keeps the journal abreast of it.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use ghpace_core::{Error, ErrorKind, Pager, Receipt};
 use ghpace_tokio::{Body, Client};
 use http::{Request, Response};
+use parking_lot::Mutex;
 
 use super::file::Step;
 use super::job::Target;
 use super::journal::Journal;
-use super::result::{MAX_BODY, Outcome, StepResult};
+use super::result::{Completion, IN_DOUBT_MESSAGE, MAX_BODY, Outcome, StepResult};
 use super::schedule::Kind;
+use super::sequencer::{Finished, Task};
 use crate::ui::Interrupt;
 
-const IN_DOUBT_MESSAGE: &str =
-    "an earlier run ended while this write was in flight, so it may have happened";
 pub const JOURNAL_FAILED: &str = "cannot write to the journal";
 
 /// The run's journal, if it has one.
@@ -32,39 +32,7 @@ impl SharedJournal {
         &self,
         act: impl FnOnce(&mut Journal) -> io::Result<T>,
     ) -> io::Result<Option<T>> {
-        let journal = self
-            .0
-            .as_ref()
-            .map(|journal| journal.lock().unwrap_or_else(PoisonError::into_inner));
-        journal.map(|mut journal| act(&mut journal)).transpose()
-    }
-}
-
-/// How a step ended. It has no answer if it was stopped before anything could come of it.
-#[derive(Default)]
-pub struct Completion {
-    pub answer: Option<StepResult>,
-    /// What makes it pointless or unsafe to go on.
-    pub fatal: Option<anyhow::Error>,
-}
-
-impl Completion {
-    pub fn answered(answer: StepResult) -> Self {
-        Self {
-            answer: Some(answer),
-            fatal: None,
-        }
-    }
-
-    pub fn in_doubt() -> Self {
-        Self::answered(StepResult::new(Outcome::Unknown).with_error(IN_DOUBT_MESSAGE))
-    }
-
-    pub fn fatal(error: impl Into<anyhow::Error>) -> Self {
-        Self {
-            answer: None,
-            fatal: Some(error.into()),
-        }
+        self.0.as_ref().map(|it| act(&mut it.lock())).transpose()
     }
 }
 
@@ -76,6 +44,23 @@ pub struct Sender<'a> {
 }
 
 impl Sender<'_> {
+    /// The result that an earlier run left for a step, if this run is not to send it.
+    pub fn replay(&self, step: Step, task: Task) -> Finished {
+        let completion = match task {
+            Task::Send { .. } => Completion::default(),
+            Task::LeaveUnknown => Completion::in_doubt(),
+            Task::Replay { offset } => match self.journal.with(|it| it.answer_at(offset)) {
+                Ok(answer) => answer.map(Completion::answered).unwrap_or_default(),
+                Err(error) => Completion::fatal(anyhow!(error).context("cannot read the journal")),
+            },
+        };
+        Finished {
+            step,
+            task,
+            completion,
+        }
+    }
+
     /// `in_doubt` says that an earlier run's attempt at this write may have taken effect.
     pub async fn send(&self, step: &Step, kind: Kind, in_doubt: bool) -> Completion {
         let request = match self.target.head(step) {

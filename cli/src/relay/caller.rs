@@ -7,6 +7,8 @@ use std::time::Duration;
 use http::HeaderMap;
 use http::header::{AUTHORIZATION, USER_AGENT};
 
+use crate::http_syntax::header_list;
+
 /// Node gives up on an answer after 300 s, and Octokit then sends the request again.
 const NODE_PATIENCE: Duration = Duration::from_secs(280);
 /// PyGithub does the same after 15 s.
@@ -90,7 +92,7 @@ impl ClientKind {
 
 /// `Prefer: wait=SECONDS`, from RFC 7240.
 fn preferred_wait(headers: &HeaderMap) -> Option<Duration> {
-    super::queue::list(headers, "prefer").find_map(|preference| {
+    header_list(headers, "prefer").find_map(|preference| {
         let (name, seconds) = preference.split(';').next()?.split_once('=')?;
         let seconds: u32 = seconds.trim_matches([' ', '"']).parse().ok()?;
         name.trim()

@@ -22,7 +22,7 @@ const RELAY: &str = "http://relay.test";
 /// A request goes to GitHub and nowhere else, but for a download, which takes no credential along.
 pub fn route(api: &ApiUrl, mut head: request::Parts) {
     Caller::of(&head.headers, None, Duration::ZERO);
-    super::queue::drop_hop_by_hop(&mut head.headers);
+    crate::http_syntax::drop_hop_by_hop(&mut head.headers);
     // The front refuses these before it routes.
     let host = head
         .headers

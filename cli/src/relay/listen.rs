@@ -3,10 +3,11 @@
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Sleep, sleep};
@@ -139,7 +140,7 @@ impl Connection {
         let closed = PollFlags::HUP | PollFlags::RDHUP;
         #[cfg(not(target_os = "linux"))]
         let closed = PollFlags::HUP;
-        let socket = self.socket();
+        let socket = self.socket.lock();
         let mut watched = [PollFd::new(&*socket, closed | PollFlags::IN)];
         poll(&mut watched, Some(&Timespec::default())).is_ok()
             && watched[0].revents().intersects(closed | PollFlags::ERR)
@@ -161,10 +162,6 @@ impl Connection {
         stream.shutdown().await?;
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
     }
-
-    fn socket(&self) -> MutexGuard<'_, Box<dyn Socket>> {
-        self.socket.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 /// A connection's bytes. Writing fails if the caller takes none of them for `stall`.
@@ -180,7 +177,7 @@ impl AsyncRead for Stream {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.connection.socket()).poll_read(context, buffer)
+        Pin::new(&mut *self.connection.socket.lock()).poll_read(context, buffer)
     }
 }
 
@@ -190,7 +187,7 @@ impl AsyncWrite for Stream {
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        let written = Pin::new(&mut *self.connection.socket()).poll_write(context, bytes);
+        let written = Pin::new(&mut *self.connection.socket.lock()).poll_write(context, bytes);
         if written.is_ready() {
             self.stalled = None;
             return written;
@@ -204,10 +201,10 @@ impl AsyncWrite for Stream {
     }
 
     fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.connection.socket()).poll_flush(context)
+        Pin::new(&mut *self.connection.socket.lock()).poll_flush(context)
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut *self.connection.socket()).poll_shutdown(context)
+        Pin::new(&mut *self.connection.socket.lock()).poll_shutdown(context)
     }
 }

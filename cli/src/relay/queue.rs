@@ -3,18 +3,18 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hasher};
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use ghpace_tokio::Body;
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use indicatif::HumanBytes;
+use parking_lot::Mutex;
 use tokio::fs::File;
 use tokio::io::AsyncWriteExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::reply::Rejection;
 use crate::settings::RelayOptions;
@@ -27,41 +27,14 @@ const MEMORY_FOR_MEDIUM_BODIES: u64 = 8 << 20;
 /// The temporary files together may be this many times `--max-body`.
 const DISK_IN_MAX_BODIES: u64 = 8;
 
-const HOP_BY_HOP: [&str; 9] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
-
-pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
-    let named: Vec<_> = list(headers, "connection").map(str::to_owned).collect();
-    for name in named.iter().map(String::as_str).chain(HOP_BY_HOP) {
-        headers.remove(name);
-    }
-}
-
-/// The members of a comma-separated header.
-pub fn list<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let values = headers
-        .get_all(name)
-        .into_iter()
-        .filter_map(|value| value.to_str().ok());
-    values.flat_map(|value| value.split(',')).map(str::trim)
-}
-
 pub struct RequestQueue {
     settings: RelayOptions,
-    queue: Mutex<Counts>,
-    memory: Arc<AtomicU64>,
-    disk: Arc<AtomicU64>,
+    counts: Mutex<Counts>,
+    memory: Semaphore,
+    disk: Semaphore,
 }
 
+/// Not a semaphore, since the total and the caller's own count must be checked together.
 #[derive(Default)]
 struct Counts {
     length: u32,
@@ -76,18 +49,18 @@ impl RequestQueue {
             .max(1 << 30);
         Self {
             settings,
-            queue: Mutex::default(),
-            memory: Arc::new(MEMORY_FOR_MEDIUM_BODIES.into()),
-            disk: Arc::new(disk.into()),
+            counts: Mutex::default(),
+            memory: Semaphore::new(kib(MEMORY_FOR_MEDIUM_BODIES)),
+            disk: Semaphore::new(kib(disk)),
         }
     }
 
     pub fn waiting(&self) -> u32 {
-        self.queue().length
+        self.counts.lock().length
     }
 
     pub fn admit(&self, caller: u64) -> Result<QueueSlot<'_>, Rejection> {
-        let (mut queue, limit) = (self.queue(), self.settings.max_queue);
+        let (mut queue, limit) = (self.counts.lock(), self.settings.max_queue);
         let own = queue.by_caller.get(&caller).copied().unwrap_or_default();
         if queue.length >= limit || own >= limit / 2 {
             let why = format!(
@@ -101,13 +74,9 @@ impl RequestQueue {
         Ok(QueueSlot {
             queue: self,
             caller,
-            memory: Share::of(&self.memory),
-            disk: Share::of(&self.disk),
+            memory: None,
+            disk: None,
         })
-    }
-
-    fn queue(&self) -> MutexGuard<'_, Counts> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -115,8 +84,8 @@ impl RequestQueue {
 pub struct QueueSlot<'a> {
     queue: &'a RequestQueue,
     caller: u64,
-    memory: Share,
-    disk: Share,
+    memory: Option<SemaphorePermit<'a>>,
+    disk: Option<SemaphorePermit<'a>>,
 }
 
 impl QueueSlot<'_> {
@@ -136,13 +105,14 @@ impl QueueSlot<'_> {
             // Room is taken for all that is announced, or many bodies would each half fit.
             let size = length + body.size_hint().lower();
             if spool.is_none()
-                && (size <= SMALL_BODY || (size <= MEDIUM_BODY && self.memory.grow_to(size)))
+                && (size <= SMALL_BODY
+                    || (size <= MEDIUM_BODY && reserve(&mut self.memory, &self.queue.memory, size)))
             {
                 kept.reserve(size as usize - kept.len());
                 kept.extend_from_slice(&chunk);
                 continue;
             }
-            if !self.disk.grow_to(length) {
+            if !reserve(&mut self.disk, &self.queue.disk, length) {
                 return Err(Rejection(
                     StatusCode::TOO_MANY_REQUESTS,
                     "too many large bodies are waiting".into(),
@@ -155,7 +125,7 @@ impl QueueSlot<'_> {
             file.write_all(&std::mem::take(&mut kept))
                 .await
                 .map_err(cannot_spool)?;
-            self.memory.give_back();
+            self.memory = None;
             file.write_all(&chunk).await.map_err(cannot_spool)?;
         }
         let Some(mut file) = spool else {
@@ -200,7 +170,7 @@ impl QueueSlot<'_> {
 
 impl Drop for QueueSlot<'_> {
     fn drop(&mut self) {
-        let mut queue = self.queue.queue();
+        let mut queue = self.queue.counts.lock();
         queue.length -= 1;
         if let Some(own) = queue.by_caller.remove(&self.caller).filter(|own| *own > 1) {
             queue.by_caller.insert(self.caller, own - 1);
@@ -215,40 +185,21 @@ fn cannot_spool(error: io::Error) -> Rejection {
     )
 }
 
-/// Bytes taken from a common allowance.
-struct Share {
-    free: Arc<AtomicU64>,
-    taken: u64,
+/// The semaphores count KiB, so that the disk's allowance fits in a permit count on any platform.
+fn kib(bytes: u64) -> usize {
+    let kib = usize::try_from(bytes.div_ceil(1024)).unwrap_or(usize::MAX);
+    kib.min(Semaphore::MAX_PERMITS)
 }
 
-impl Share {
-    fn of(free: &Arc<AtomicU64>) -> Self {
-        Self {
-            free: free.clone(),
-            taken: 0,
-        }
+/// Adds to `held` until it covers `bytes`. Returns whether `free` had that much.
+fn reserve<'a>(held: &mut Option<SemaphorePermit<'a>>, free: &'a Semaphore, bytes: u64) -> bool {
+    let more = kib(bytes).saturating_sub(held.as_ref().map_or(0, SemaphorePermit::num_permits));
+    let Ok(Ok(permit)) = u32::try_from(more).map(|more| free.try_acquire_many(more)) else {
+        return false;
+    };
+    match held {
+        Some(held) => held.merge(permit),
+        None => *held = Some(permit),
     }
-
-    fn grow_to(&mut self, size: u64) -> bool {
-        let more = size.saturating_sub(self.taken);
-        let grown = self
-            .free
-            .try_update(Ordering::Relaxed, Ordering::Relaxed, |free| {
-                free.checked_sub(more)
-            })
-            .is_ok();
-        self.taken += if grown { more } else { 0 };
-        grown
-    }
-
-    fn give_back(&mut self) {
-        self.free
-            .fetch_add(std::mem::take(&mut self.taken), Ordering::Relaxed);
-    }
-}
-
-impl Drop for Share {
-    fn drop(&mut self) {
-        self.give_back();
-    }
+    true
 }

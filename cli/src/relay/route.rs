@@ -1,12 +1,13 @@
 //! Where on GitHub a request goes. It can go nowhere else.
 
-use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::num::NonZeroUsize;
 
 use ghpace_tokio::{ApiUrl, Error};
 use http::header::{AUTHORIZATION, CACHE_CONTROL, COOKIE, LOCATION};
-use http::uri::Authority;
+use http::uri::{Authority, Scheme};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request};
+use lru::LruCache;
+use parking_lot::Mutex;
 
 use super::hosts::is_loopback;
 use super::reply::Rejection;
@@ -15,7 +16,7 @@ use super::rewrite::UrlMap;
 const REST: &str = "/api/v3";
 const UPLOADS: &str = "/api/uploads";
 /// Downloads come from a few dozen storage hosts.
-const MAX_DOWNLOAD_HOSTS: usize = 256;
+const MAX_DOWNLOAD_HOSTS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 
 pub struct Routes {
     api: ApiUrl,
@@ -26,8 +27,8 @@ pub struct Routes {
     is_loopback_api: bool,
     /// The GitHubs that gh may name on a Unix socket.
     sites: Vec<String>,
-    /// Where GitHub has lately redirected gh to, newest first.
-    downloads: Mutex<VecDeque<Uri>>,
+    /// The hosts that GitHub has lately redirected gh to, each with its scheme.
+    downloads: Mutex<LruCache<Authority, Scheme>>,
 }
 
 pub struct Route {
@@ -54,7 +55,7 @@ impl Routes {
             api: api.clone(),
             rest,
             uploads,
-            downloads: Mutex::default(),
+            downloads: LruCache::sparse(MAX_DOWNLOAD_HOSTS).into(),
         })
     }
 
@@ -124,19 +125,11 @@ impl Routes {
 
     /// Lets gh follow the redirect in an answer.
     pub fn note_redirect(&self, headers: &HeaderMap) {
-        let location = headers
-            .get(LOCATION)
-            .and_then(|location| Uri::try_from(location.as_bytes()).ok());
-        let origin = location.and_then(|location| {
-            format!("{}://{}", location.scheme()?, location.authority()?)
-                .parse::<Uri>()
-                .ok()
-        });
-        if let Some(origin) = origin {
-            let mut downloads = self.downloads();
-            downloads.retain(|known| *known != origin);
-            downloads.push_front(origin);
-            downloads.truncate(MAX_DOWNLOAD_HOSTS);
+        if let Some(location) = headers.get(LOCATION)
+            && let Ok(uri) = Uri::try_from(location.as_bytes())
+            && let (Some(host), Some(scheme)) = (uri.authority(), uri.scheme())
+        {
+            self.downloads.lock().put(host.clone(), scheme.clone());
         }
     }
 
@@ -145,19 +138,14 @@ impl Routes {
         head: &mut request::Parts,
         host: &Authority,
     ) -> Result<String, Rejection> {
-        let downloads = self.downloads();
-        let known = downloads
-            .iter()
-            .find(|origin| origin.authority() == Some(host));
-        let scheme = known
-            .filter(|_| matches!(head.method, Method::GET | Method::HEAD))
-            .and_then(Uri::scheme_str);
+        let scheme = self.downloads.lock().peek(host).map(Scheme::to_string);
+        let scheme = scheme.filter(|_| matches!(head.method, Method::GET | Method::HEAD));
         head.headers.remove(AUTHORIZATION);
         head.headers.remove(COOKIE);
         // Its URL is signed, and will not be asked for again.
         head.headers
             .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
-        scheme.map(str::to_owned).ok_or_else(|| {
+        scheme.ok_or_else(|| {
             Rejection(
                 StatusCode::MISDIRECTED_REQUEST,
                 format!("this relay serves {}, and does not go to {host}", self.api),
@@ -203,12 +191,6 @@ impl Routes {
             uri: self.api.resolve(&url).map_err(malformed)?,
             urls: roots.collect(),
         })
-    }
-
-    fn downloads(&self) -> MutexGuard<'_, VecDeque<Uri>> {
-        self.downloads
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -11,7 +11,6 @@ use http::{HeaderValue, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use serde_json::Value;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
@@ -74,7 +73,6 @@ impl<A: Responder> Relay<A> {
                     relay.session.console.warn(
                         "accept_failed",
                         &format!("cannot accept a connection: {error}"),
-                        Value::Null,
                     );
                 }
                 (true, Err(_)) => sleep(ACCEPT_PAUSE).await,

@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
 use http::{Response, request};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 /// Where a request arrived, and every byte of it.
@@ -36,7 +37,7 @@ impl SharedLookups {
     ) -> Option<Response<Bytes>> {
         let key = Arc::new((local, request_key(head)));
         let lookup = {
-            let mut open = self.open();
+            let mut open = self.0.lock();
             let lookup = open.entry(key.clone()).or_default();
             lookup.size.fetch_add(1, Ordering::Relaxed);
             lookup.clone()
@@ -55,17 +56,13 @@ impl SharedLookups {
     }
 
     fn close(&self, key: &Key, lookup: &Arc<SharedLookup>) {
-        let mut open = self.open();
+        let mut open = self.0.lock();
         if open
             .get(key)
             .is_some_and(|found| Arc::ptr_eq(found, lookup))
         {
             open.remove(key);
         }
-    }
-
-    fn open(&self) -> MutexGuard<'_, HashMap<Key, Arc<SharedLookup>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -107,7 +104,7 @@ mod tests {
         let found = join_all(requests.map(|(path, token)| ask(&lookups, path, token))).await;
         let shared = Some(Bytes::from("/a x 2"));
         assert_eq!(found, [shared.clone(), None, None, shared]);
-        assert!(lookups.open().is_empty());
+        assert!(lookups.0.lock().is_empty());
     }
 
     #[tokio::test]
@@ -128,7 +125,7 @@ mod tests {
         let [mut first, mut second] = [(); 2].map(|()| Box::pin(ask(&lookups, "/a", "x")));
         assert!((&mut first).now_or_never().is_none() && (&mut second).now_or_never().is_none());
         drop(first);
-        assert!(lookups.open().is_empty());
+        assert!(lookups.0.lock().is_empty());
         assert!(second.await.is_some());
     }
 }

@@ -11,7 +11,7 @@ use http::Uri;
 use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_rustls::TlsAcceptor;
 
 use super::{Listener, Relay, Responder};
@@ -50,7 +50,7 @@ pub async fn run<A: Responder>(mut relay: Relay<A>, args: ListenOptions) -> anyh
     (relay.names.public, relay.names.certificate) = (args.public_urls, certificate);
 
     writeln!(io::stdout(), "{url}")?;
-    console.info(
+    console.info_with(
         "listening",
         &format!("Relaying {url} to {api}"),
         json!({ "url": url, "api": api.to_string() }),
@@ -60,7 +60,6 @@ pub async fn run<A: Responder>(mut relay: Relay<A>, args: ListenOptions) -> anyh
         console.info(
             "stopping",
             "Finishing the requests in flight; a second signal leaves at once",
-            Value::Null,
         );
     };
     relay.serve(listeners, stop, args.grace).await;

@@ -16,13 +16,13 @@ use prometheus_client::registry::Registry;
 use serde_json::json;
 
 use super::Caller;
+use crate::http_syntax::TOKEN_PREFIXES;
 use crate::ui::Console;
 
 pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 /// The status of a request whose caller hung up, as nginx logs it.
 const CALLER_GONE: u16 = 499;
 const DURATION_BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0, 900.0];
-const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
 /// A shorter credential is made up, and would be found in paths by chance.
 const MIN_SECRET_LENGTH: usize = 16;
 
@@ -244,7 +244,7 @@ impl Drop for RequestRecord<'_> {
             "time": time, "peer": peer, "client": client, "method": method.as_str(), "path": path,
             "status": status, "cache": cache, "ms": ms,
         });
-        log.info(
+        log.info_with(
             "request",
             &format!("{time} {peer} {client} {method} {path} {status} {cache} {ms}ms"),
             fields,

@@ -1,10 +1,11 @@
 //! ETags and 304s, with GitHub's quirks.
 
 use http::StatusCode;
-use http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, COOKIE, ETAG, IF_NONE_MATCH, VARY};
+use http::header::{ACCEPT, AUTHORIZATION, CACHE_CONTROL, COOKIE, ETAG, VARY};
 use sha2::{Digest, Sha256};
 
 use super::reply::{self, Request, Response, set};
+use crate::http_syntax::offers_etag;
 
 /// Tags a read's 200 weakly, or replaces it with a 304 that has the strong tag and no `Link`.
 pub(super) fn apply(request: &Request, mut response: Response) -> Response {
@@ -12,12 +13,7 @@ pub(super) fn apply(request: &Request, mut response: Response) -> Response {
         return response;
     }
     let tag = etag(request, response.body());
-    let offered = request.headers().get_all(IF_NONE_MATCH).iter();
-    let unchanged = offered
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|list| list.split(','))
-        .any(|offer| offer.trim().trim_start_matches("W/") == tag);
-    if unchanged {
+    if offers_etag(request.headers(), &tag) {
         response = reply::empty(304);
         set(&mut response, ETAG, tag);
     } else {

@@ -74,24 +74,16 @@ struct Charge {
 
 #[derive(Default)]
 pub(super) struct Meter {
-    anonymous: bool,
+    pub anonymous: bool,
     budgets: HashMap<&'static str, PrimaryLimit>,
     windows: HashMap<Counter, Window>,
     /// When each request in flight will be answered.
     in_flight: Vec<Duration>,
     block: Option<Block>,
     pub quota: u64,
-    pub last_seen: Duration,
 }
 
 impl Meter {
-    pub fn new(anonymous: bool) -> Self {
-        Self {
-            anonymous,
-            ..Self::default()
-        }
-    }
-
     /// The budget as it stands. Its window opens with the first request that it pays for.
     pub fn budget(&self, options: &Options, now: Duration, resource: &str) -> PrimaryLimit {
         let current = self.budgets.get(resource).filter(|it| it.reset > now);

@@ -1,11 +1,11 @@
 //! One request's way through the sandbox: credential, limits, content, faults.
 
-use std::collections::HashMap;
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use http::StatusCode;
 use http::header::{DATE, RETRY_AFTER};
+use lru::LruCache;
 use serde_json::{Value, json};
 
 use super::accounts::Principal;
@@ -18,7 +18,7 @@ use super::routes::{self, Route};
 use super::{Options, conditional, control, graphql, hosts};
 
 /// Past this many callers, the one seen longest ago starts afresh.
-const MAX_METERS: usize = 2000;
+const MAX_METERS: NonZeroUsize = NonZeroUsize::new(2000).unwrap();
 
 type Interceptor = Box<dyn FnMut(&Request) -> Action + Send>;
 
@@ -30,7 +30,7 @@ pub struct Model {
     elapsed: Duration,
     skipped: Duration,
     pub(super) data: Dataset,
-    meters: HashMap<Principal, Meter>,
+    meters: LruCache<Principal, Meter>,
     history: History,
     interceptor: Option<Interceptor>,
     /// Requests that met the limits, and those that passed them: what faults are injected by.
@@ -51,7 +51,7 @@ impl Model {
             epoch: start.duration_since(UNIX_EPOCH).unwrap_or_default(),
             elapsed: Duration::ZERO,
             skipped: Duration::ZERO,
-            meters: HashMap::new(),
+            meters: LruCache::sparse(MAX_METERS),
             history: History::default(),
             interceptor: None,
             attempts: 0,
@@ -180,7 +180,8 @@ impl Model {
         }
         let route = Route::of(&call);
         let cost = route.cost(&call, after);
-        let mut meter = self.take_meter(&call);
+        let mut meter = self.meters.pop(&call.caller).unwrap_or_default();
+        meter.anonymous = call.caller == Principal::Anonymous;
         let mut response = match rejection {
             None if call.path() == ["rate_limit"] => Some(self.rate_limit(&meter)),
             None => self.metered(&mut meter, &call, &route, &cost, action),
@@ -197,20 +198,8 @@ impl Model {
             set(response, "x-ratelimit-reset", budget.reset.as_secs());
             set(response, "x-ratelimit-resource", cost.resource);
         }
-        self.meters.insert(call.caller, meter);
+        self.meters.put(call.caller, meter);
         response
-    }
-
-    fn take_meter(&mut self, call: &ParsedRequest) -> Meter {
-        let known = self.meters.remove(&call.caller);
-        if self.meters.len() >= MAX_METERS
-            && let Some((idlest, _)) = self.meters.iter().min_by_key(|(_, it)| it.last_seen)
-        {
-            self.meters.remove(&idlest.clone());
-        }
-        let mut meter = known.unwrap_or_else(|| Meter::new(call.caller == Principal::Anonymous));
-        meter.last_seen = call.now;
-        meter
     }
 
     fn metered(

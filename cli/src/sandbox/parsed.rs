@@ -3,17 +3,12 @@
 use std::time::Duration;
 
 use http::header::ACCEPT;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::accounts::Principal;
 use super::reply::{DiscardedBody, Request};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
+use crate::http_syntax::{header_list, join_segments};
 
 pub(super) struct ParsedRequest<'a> {
     pub request: &'a Request,
@@ -70,10 +65,7 @@ impl<'a> ParsedRequest<'a> {
     }
 
     pub fn accepts(&self, media_type_part: &str) -> bool {
-        let values = self.request.headers().get_all(ACCEPT).iter();
-        values
-            .filter_map(|value| value.to_str().ok())
-            .any(|value| value.contains(media_type_part))
+        header_list(self.request.headers(), ACCEPT).any(|it| it.contains(media_type_part))
     }
 }
 
@@ -97,12 +89,7 @@ pub(super) fn split(path: &str) -> Vec<String> {
 
 /// Appends segments to a path or URL, in the one spelling that documents are filed under.
 pub(super) fn join(start: &str, segments: &[&str]) -> String {
-    let mut path = start.to_owned();
-    for segment in segments {
-        path.push('/');
-        path.extend(utf8_percent_encode(segment, ESCAPED));
-    }
-    path
+    start.to_owned() + &join_segments(segments)
 }
 
 pub(super) fn as_strs(segments: &[String]) -> Vec<&str> {

@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -18,6 +18,7 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::Notify;
 
@@ -40,12 +41,6 @@ struct Shared {
     started: Instant,
     released: Notify,
     stopped: Notify,
-}
-
-impl Shared {
-    fn model(&self) -> MutexGuard<'_, Model> {
-        self.model.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Sandbox {
@@ -104,7 +99,7 @@ impl Sandbox {
 
     /// The model, to arrange or inspect. No request is served until the guard is dropped.
     pub fn model(&self) -> MutexGuard<'_, Model> {
-        self.shared.model()
+        self.shared.model.lock()
     }
 
     /// See [`Model::summary`].
@@ -158,7 +153,10 @@ async fn exchange(
 ) -> io::Result<http::Response<BoxBody<Bytes, Infallible>>> {
     let request = receive(request).await.map_err(io::Error::other)?;
     let released = shared.released.notified();
-    let reply = shared.model().handle(shared.started.elapsed(), &request);
+    let reply = shared
+        .model
+        .lock()
+        .handle(shared.started.elapsed(), &request);
     if reply.held {
         released.await;
     }

@@ -145,8 +145,7 @@ impl Options {
         if self.sandbox && source("sandbox") != Some(ValueSource::CommandLine) {
             let origin = self.origin("sandbox", "GHPACE_SANDBOX");
             let message = format!("{origin} makes this a rehearsal: nothing reaches GitHub");
-            self.console()
-                .warn("sandbox", &message, serde_json::Value::Null);
+            self.console().warn("sandbox", &message);
         }
         // Someone who typed a stand-in's flag believes that they are rehearsing.
         let is_typed = |id: &&str| source(id) == Some(ValueSource::CommandLine);
@@ -254,8 +253,7 @@ impl Options {
             Err(error) => format!("{error}; name a --store"),
         };
         let message = format!("this process shares no limits with others: {trouble}");
-        self.console()
-            .warn("store_lost", &message, serde_json::Value::Null);
+        self.console().warn("store_lost", &message);
         Ok(Store::memory())
     }
 }

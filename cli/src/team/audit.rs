@@ -56,7 +56,6 @@ impl Audit {
             self.console.warn(
                 "audit_lost",
                 &format!("cannot write the audit log, so it goes to stderr: {error}"),
-                Value::Null,
             );
         }
         if !matches!(written, Some(Ok(()))) {

@@ -13,8 +13,9 @@ use super::Team;
 use super::denial::Denial;
 use super::membership::{CheckError, TokenCheck};
 use super::roster::{CallerRecord, MAX_CALLERS, Roster, hash, short_id};
+use crate::http_syntax::join_segments;
 use crate::relay::reply;
-use crate::team_protocol::{API_HEADER, no_wait_options, path};
+use crate::team_protocol::{API_HEADER, no_wait_options};
 
 /// Lets a scanner, or a person, tell a caller's token from GitHub's.
 const TOKEN_PREFIX: &str = "ghpace_";
@@ -47,8 +48,8 @@ impl Team {
         headers: &HeaderMap,
         peer: Option<IpAddr>,
     ) -> Result<Response<Body>, Denial> {
-        self.logins.admit(peer.map(network), self.now())?;
-        self.all_logins.admit((), self.now())?;
+        self.logins.admit(peer.map(network))?;
+        self.all_logins.admit(())?;
         let result = self.register(headers, peer).await;
         if let Err(denial) = &result {
             self.audit.record(
@@ -145,8 +146,7 @@ impl Team {
     /// The caller, if they are known, within their rate, and still a member.
     pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Authenticated, Denial> {
         let (authenticated, now) = self.authenticate(headers).await?;
-        self.requests
-            .admit(authenticated.caller.user_id, self.now())?;
+        self.requests.admit(authenticated.caller.user_id)?;
         if now.saturating_sub(authenticated.caller.confirmed) >= self.recheck_membership.as_secs() {
             self.confirm(&authenticated).await?;
         }
@@ -206,16 +206,12 @@ impl Team {
     }
 
     async fn look_up(&self, list: &str, user: &str) -> Result<StatusCode, Denial> {
-        let request = Request::get(path::join(["orgs", &self.org, list, user]))
+        let request = Request::get(join_segments(["orgs", &self.org, list, user]))
             .header(CACHE_CONTROL, "no-store");
         let owner = Some(self.org.as_str()).filter(|org| self.pool.serves(org));
         let (answer, _) = self
             .pool
-            .fetch(
-                owner,
-                &request.body(()).map_err(|_| Denial::unverified())?,
-                &no_wait_options(),
-            )
+            .fetch(owner, &request.body(())?, &no_wait_options())
             .await?;
         Some(answer.head.status)
             .filter(|status| !status.is_server_error())

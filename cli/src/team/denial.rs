@@ -18,6 +18,13 @@ pub struct Denial {
     retry_after: Option<Duration>,
 }
 
+/// A request to GitHub could not be built.
+impl From<http::Error> for Denial {
+    fn from(_: http::Error) -> Self {
+        Self::unverified()
+    }
+}
+
 impl Denial {
     pub fn new(
         status: StatusCode,

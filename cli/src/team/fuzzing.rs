@@ -12,9 +12,10 @@ use serde_json::Value;
 use url::{Url, form_urlencoded};
 
 use super::file::TeamFile;
+use super::reads::machine::Origin;
 use super::redact;
 use super::roster::Roster;
-use super::token_free::{FileHosts, TokenFreeRoute};
+use super::token_free::FileHosts;
 use super::webhook::Delivery;
 use crate::fuzzing::{SECRET, with_crlf_and_bom};
 use crate::team_protocol::allowlist::AllowedRead;
@@ -60,7 +61,7 @@ pub fn read(api: &ApiUrl, head: &request::Parts) {
     let url = api.resolve(&target).unwrap().to_string();
     assert_eq!(url, format!("{api}{target}"));
     stays_below(&url, &read.repo.to_string());
-    if let Some(TokenFreeRoute::File(url)) = FileHosts::new(api, &FILE).route(&read, &read.repo) {
+    if let Some(Origin::FileHost(url)) = FileHosts::new(api, &FILE).origin(&read, &read.repo) {
         stays_below(&url, &read.repo.to_string().replacen("/repos", "", 1));
     }
 }

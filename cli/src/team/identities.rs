@@ -1,18 +1,19 @@
 //! The pool's credentials, and sending a request with whichever the core picks.
 
-use std::collections::HashMap;
-use std::hash::BuildHasher;
-use std::sync::{Arc, Mutex};
+use std::hash::{BuildHasher, RandomState};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
 use ghpace_core::{Pool, Seat};
 use ghpace_tokio::{AppCredentials, CallOptions, Client, Error, ErrorKind, Token};
 use http::{Request, StatusCode, Uri};
+use lru::LruCache;
+use parking_lot::Mutex;
 use serde_json::json;
 
 use super::denial::Denial;
 use super::file::{Identity, Secret};
-use super::lock;
 use super::membership::{CheckError, TokenCheck, User};
 use crate::relay::IdentityStatus;
 use crate::team_protocol::BufferedResponse;
@@ -22,7 +23,7 @@ use crate::ui::Console;
 const RESOURCE: &str = "core";
 /// How old this relay's view may be of what other relays have spent, or were told to wait for.
 const LEDGER_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
-const MAX_REMEMBERED_URLS: usize = 100_000;
+const MAX_REMEMBERED_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const MAX_RETRY: Duration = Duration::from_mins(5);
 
@@ -30,6 +31,10 @@ pub struct Identities {
     client: Client,
     console: Console,
     state: Mutex<State>,
+    /// Who last asked for each URL, by its hash. Asking with the same identity again can use its ETag,
+    /// and lets identical reads become one request.
+    last_seats: Mutex<LruCache<u64, Seat>>,
+    hasher: RandomState,
 }
 
 #[derive(Default)]
@@ -37,9 +42,6 @@ struct State {
     pool: Pool,
     /// In the order of their seats.
     entries: Vec<Arc<PoolIdentity>>,
-    /// Who last asked for each URL, by its hash. That also keeps identical reads with one identity,
-    /// within which they become one request.
-    last_seats: HashMap<u64, Seat>,
     refreshed: Option<Duration>,
 }
 
@@ -66,6 +68,8 @@ impl Identities {
             client: client.clone(),
             console: console.clone(),
             state: Mutex::default(),
+            last_seats: LruCache::sparse(MAX_REMEMBERED_URLS).into(),
+            hasher: RandomState::new(),
         });
         for Identity {
             name,
@@ -137,7 +141,7 @@ impl Identities {
     }
 
     fn add(&self, name: &str, owners: &[String], who: &str, credential: Credential) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let seat = state.pool.add(&format!("team:{who}"), owners);
         state.entries.push(Arc::new(PoolIdentity {
             name: name.into(),
@@ -147,7 +151,7 @@ impl Identities {
     }
 
     fn warn(&self, name: &str, why: &str) {
-        self.console.warn(
+        self.console.warn_with(
             "identity_unusable",
             &format!("identity {name} is left out for now: {why}"),
             json!({ "identity": name }),
@@ -155,7 +159,7 @@ impl Identities {
     }
 
     pub fn serves(&self, owner: &str) -> bool {
-        lock(&self.state).pool.serves(owner)
+        self.state.lock().pool.serves(owner)
     }
 
     /// Whether `answer` holds one of the pool's personal tokens, whoever fetched it.
@@ -180,7 +184,7 @@ impl Identities {
             };
             let result = entry.send(&self.client, request.clone(), options).await;
             let now = self.client.layer().now();
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             let was_dead = state.pool.is_dead(&entry.seat, now);
             if !state.pool.fails_over(
                 &entry.seat,
@@ -212,32 +216,19 @@ impl Identities {
     }
 
     fn pick(&self, owner: Option<&str>, url: &Uri) -> Option<Arc<PoolIdentity>> {
-        let State {
-            pool,
-            entries,
-            last_seats,
-            ..
-        } = &mut *lock(&self.state);
-        let url = last_seats.hasher().hash_one(url);
-        let seat = pool.pick(
-            self.client.pacer(),
-            self.client.layer().now(),
-            owner,
-            RESOURCE,
-            last_seats.get(&url),
-        )?;
-        let entry = entries.get(seat.index()).cloned();
-        if last_seats.len() >= MAX_REMEMBERED_URLS {
-            last_seats.clear();
-        }
-        last_seats.insert(url, seat);
-        entry
+        let (mut state, mut last_seats) = (self.state.lock(), self.last_seats.lock());
+        let (pacer, now) = (self.client.pacer(), self.client.layer().now());
+        let url = self.hasher.hash_one(url);
+        let last = last_seats.peek(&url);
+        let seat = state.pool.pick(pacer, now, owner, RESOURCE, last)?;
+        last_seats.put(url, seat.clone());
+        state.entries.get(seat.index()).cloned()
     }
 
     async fn refresh(&self) {
         let now = self.client.layer().now();
         {
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             if state
                 .refreshed
                 .is_some_and(|refreshed| now < refreshed + LEDGER_REFRESH_INTERVAL)
@@ -255,7 +246,7 @@ impl Identities {
     }
 
     fn entries(&self) -> Vec<Arc<PoolIdentity>> {
-        lock(&self.state).entries.clone()
+        self.state.lock().entries.clone()
     }
 
     /// How each identity stands, for members to see.
@@ -270,7 +261,9 @@ impl Identities {
             let budget = status.budget(entry.seat.account(), RESOURCE);
             statuses.push(IdentityStatus {
                 name: entry.name.clone(),
-                alive: !lock(&self.state)
+                alive: !self
+                    .state
+                    .lock()
                     .pool
                     .is_dead(&entry.seat, self.client.layer().now()),
                 remaining: budget.map(|budget| budget.remaining),

@@ -5,7 +5,8 @@ use http::{Request, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::team_protocol::{BufferedResponse, no_wait_options, path};
+use crate::http_syntax::join_segments;
+use crate::team_protocol::{BufferedResponse, no_wait_options};
 
 #[derive(Debug, Deserialize)]
 pub struct User {
@@ -48,7 +49,7 @@ impl TokenCheck {
 
     pub async fn member_of(&self, org: &str) -> Result<User, CheckError> {
         let (status, membership) = self
-            .get(&path::join(["user", "memberships", "orgs", org]))
+            .get(&join_segments(["user", "memberships", "orgs", org]))
             .await?;
         if status == StatusCode::OK {
             // Someone who is only invited is `pending`.
@@ -63,11 +64,11 @@ impl TokenCheck {
         // A token without `read:org` may not see its own membership, and can still be told of it here.
         let user = self.user().await?;
         let (mut status, _) = self
-            .get(&path::join(["orgs", org, "members", &user.login]))
+            .get(&join_segments(["orgs", org, "members", &user.login]))
             .await?;
         if status == StatusCode::FOUND {
             (status, _) = self
-                .get(&path::join(["orgs", org, "public_members", &user.login]))
+                .get(&join_segments(["orgs", org, "public_members", &user.login]))
                 .await?;
         }
         if status == StatusCode::NO_CONTENT {

@@ -24,27 +24,30 @@ mod visibility;
 mod webhook;
 
 use std::net::IpAddr;
+use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
 use ghpace_tokio::{Body, Builder, Client};
 use http::{Method, Request, Response, StatusCode, request};
+use lru::LruCache;
+use parking_lot::Mutex;
 use ring::hmac;
-use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use serde_json::json;
+use tokio::sync::{OnceCell, Semaphore};
 
 use self::audit::Audit;
 use self::callers::Authenticated;
 use self::denial::Denial;
 use self::file::{TeamFile, in_file};
 use self::identities::Identities;
-use self::reads::{Reads, Requester, Served};
+use self::reads::Served;
 use self::roster::{SharedRoster, short_id};
 use self::throttle::Throttle;
 use self::token_free::FileHosts;
-use self::visibility::Visibility;
+use self::visibility::findings::Findings;
 pub use self::webhook::MAX_DELIVERY_BYTES;
 use crate::relay::{self, KeepUrls, Responder, reply};
 use crate::session::Session;
@@ -57,6 +60,7 @@ use crate::ui::{Console, usage};
 const ALL_LOGINS_FACTOR: u32 = 10;
 /// Of each kind, for what a stranger or an outage can repeat without end.
 const LOG_LINES_PER_MINUTE: u32 = 6;
+const MAX_PROVEN_ANSWERS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
 pub struct Team {
     org: String,
@@ -66,7 +70,11 @@ pub struct Team {
     /// Has no store, for requests that must leave nothing there.
     storeless: Client,
     pool: Arc<Identities>,
-    reads: Reads,
+    hosts: FileHosts,
+    cache_ttl: Duration,
+    findings: Mutex<Findings>,
+    /// By its digest, whether an answer is known to have been public.
+    proven_answers: Mutex<LruCache<[u8; 32], Arc<OnceCell<()>>>>,
     roster: SharedRoster,
     recheck_membership: Duration,
     logins: Throttle<Option<IpAddr>>,
@@ -83,34 +91,25 @@ impl Team {
     pub async fn open(path: &Path, session: &Session, options: &Options) -> anyhow::Result<Self> {
         let file = TeamFile::read(path)?;
         let secrets = in_file(path, file.secrets(|name| std::env::var(name).ok()))?;
-        let ttl = options.cache_ttl().ok_or_else(|| {
+        let cache_ttl = options.cache_ttl().ok_or_else(|| {
             usage(anyhow!(
                 "a team's relay works by its cache: leave out --no-cache"
             ))
         })?;
-        let Session {
-            client,
-            console,
-            store,
-            ..
-        } = session;
+        let (client, console) = (&session.client, &session.console);
         let audit = Audit::open(file.audit_log.as_deref(), console)?;
         let api = client.api();
         let storeless = Builder::new(options.config(api.clone()))
             .timeout(options.timeout)
             .build();
         let pool = Identities::open(secrets.identities, client, &storeless, console).await;
-        let visibility = Visibility::new(client.clone(), file.recheck_visibility);
         Ok(Self {
             name: format!("{api}/orgs/{}", file.org.to_ascii_lowercase()),
-            reads: Reads::new(
-                client.clone(),
-                pool.clone(),
-                visibility,
-                FileHosts::new(api, &file),
-                ttl,
-            ),
-            roster: SharedRoster::new(store.clone()),
+            hosts: FileHosts::new(api, &file),
+            cache_ttl,
+            findings: Findings::new(api.clone(), file.recheck_visibility).into(),
+            proven_answers: LruCache::sparse(MAX_PROVEN_ANSWERS).into(),
+            roster: SharedRoster::new(session.store.clone()),
             recheck_membership: file.recheck_membership,
             logins: Throttle::per_minute(file.logins_per_minute),
             all_logins: Throttle::per_minute(
@@ -130,47 +129,38 @@ impl Team {
     }
 
     async fn read(&self, request: &request::Parts) -> Result<Response<Body>, Denial> {
+        let headers = &request.headers;
         let Authenticated {
             hash,
             caller,
             roster,
-        } = self.admit(&request.headers).await?;
-        let result = async {
-            let unlisted =
-                || Denial::unserved("not_listed", "it is not one of the reads on its list");
-            let read = AllowedRead::of(self.client.api(), request);
-            // A token in the path would go on to GitHub, the cache and the audit log.
-            let holds_token = |read: &AllowedRead| {
-                callers::secret(&request.headers)
-                    .is_some_and(|token| read.target(&read.repo).contains(token))
-            };
-            let read = read
-                .filter(|read| !holds_token(read))
-                .ok_or_else(unlisted)?;
-            let requester = Requester {
-                user_id: caller.user_id,
-                headers: &request.headers,
-                roster: &roster,
-            };
-            self.reads.serve(read, &requester).await
+        } = self.admit(headers).await?;
+        // A token in the path would go on to GitHub, the cache and the audit log.
+        let holds_token = |read: &AllowedRead| {
+            callers::secret(headers).is_some_and(|token| read.target(&read.repo).contains(token))
         };
-        let result = result.await;
-        let (user, id) = (&caller.user, short_id(&hash));
-        match &result {
-            Ok(Served {
-                response,
-                via,
-                path,
-            }) => {
-                let status = response.status().as_u16();
-                self.audit.record("read", json!({ "user": user, "caller": id, "path": path, "status": status, "via": via }));
+        let result = match AllowedRead::of(self.client.api(), request) {
+            Some(read) if !holds_token(&read) => {
+                self.serve(read, headers, caller.user_id, &roster).await
             }
-            Err(denial) => self.audit.record(
-                "read_refused",
-                json!({ "user": user, "caller": id, "reason": denial.reason }),
-            ),
-        }
-        let mut response = result?.response;
+            _ => Err(Denial::unserved(
+                "not_listed",
+                "it is not one of the reads on its list",
+            )),
+        };
+        let (user, id) = (&caller.user, short_id(&hash));
+        let Served {
+            mut response,
+            path,
+            via,
+        } = result.inspect_err(|denial| {
+            let fields = json!({ "user": user, "caller": id, "reason": denial.reason });
+            self.audit.record("read_refused", fields);
+        })?;
+        let status = response.status().as_u16();
+        let fields =
+            json!({ "user": user, "caller": id, "path": path, "status": status, "via": via });
+        self.audit.record("read", fields);
         // A member's ghpace offers every page to the relay by itself, and may need to turn to GitHub.
         if let Some(api) = request.headers.get(API_HEADER) {
             response.extensions_mut().insert(KeepUrls);
@@ -182,19 +172,12 @@ impl Team {
     /// Without the roster nobody is known, and so nobody is served.
     fn deny_if_store_failed<T>(&self, result: anyhow::Result<T>) -> Result<T, Denial> {
         result.map_err(|error| {
-            if self.log_throttle.admit("store", self.now()).is_ok() {
-                self.console.warn(
-                    "store_lost",
-                    &format!("refusing callers: {error:#}"),
-                    Value::Null,
-                );
+            if self.log_throttle.admit("store").is_ok() {
+                self.console
+                    .warn("store_lost", &format!("refusing callers: {error:#}"));
             }
             Denial::no_store()
         })
-    }
-
-    fn now(&self) -> Duration {
-        self.client.layer().now()
     }
 }
 
@@ -226,8 +209,4 @@ impl Responder for Team {
     async fn pool(&self) -> Vec<relay::IdentityStatus> {
         self.pool.statuses().await
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -35,7 +35,7 @@ pub async fn revoke(
     for (hash, caller) in removed {
         let fields = json!({ "user": caller.user, "caller": short_id(&hash) });
         let message = format!("revoked {} of {}", short_id(&hash), caller.user);
-        console.info("revoked", &message, fields.clone());
+        console.info_with("revoked", &message, fields.clone());
         if let Some(audit) = &audit {
             audit.record("revoked", fields);
         }
@@ -48,7 +48,7 @@ pub async fn list_callers(as_json: bool, options: &Options) -> anyhow::Result<()
     let (roster, _) = SharedRoster::new(store.clone()).read().await?;
     if roster.callers.is_empty() {
         let message = format!("nobody has logged in to a relay whose store is {store}");
-        options.console().info("no_callers", &message, json!(null));
+        options.console().info("no_callers", &message);
         return Ok(());
     }
     let time = |seconds: u64| {

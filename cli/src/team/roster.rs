@@ -1,16 +1,16 @@
 //! What all relays on one store must agree on: who may ask, and which repositories are cut off.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
 use ghpace_store::{Backend, Store};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::file::MAX_PROOF_AGE;
-use super::lock;
 use crate::team_protocol::path::RepoKey;
 
 const KEY: &str = "team:roster";
@@ -164,7 +164,7 @@ impl SharedRoster {
         let Self { store, last } = self.clone();
         let read = move || {
             let (bytes, now) = store.read(KEY)?;
-            let (mut last, now) = (lock(&last), now.as_secs());
+            let (mut last, now) = (last.lock(), now.as_secs());
             if let Some(last) = last
                 .as_ref()
                 .filter(|last| last.bytes == bytes && last.good_until.is_none_or(|end| now <= end))

@@ -1,47 +1,36 @@
 //! A rate limit for each of many keys.
 
-use std::collections::HashMap;
 use std::hash::Hash;
-use std::sync::Mutex;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
+use governor::clock::Clock;
+use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
+
 use super::denial::Denial;
-use super::lock;
 
-const MINUTE: Duration = Duration::from_mins(1);
-/// With this many keys active within a minute, new ones are refused.
-const MOST_KEYS: usize = 10_000;
+/// governor keeps every key until it is told to prune, so strangers could fill the memory.
+const MAX_KEYS: usize = 10_000;
 
-/// Each key has a bucket that holds a minute's worth.
-pub struct Throttle<K> {
-    interval: Duration,
-    /// When each bucket will be full again.
-    full_at: Mutex<HashMap<K, Duration>>,
-}
+/// Each key may use a minute's worth at once.
+pub struct Throttle<K: Clone + Eq + Hash>(DefaultKeyedRateLimiter<K>);
 
-impl<K: Eq + Hash> Throttle<K> {
+impl<K: Clone + Eq + Hash> Throttle<K> {
     pub fn per_minute(rate: u32) -> Self {
-        Self {
-            interval: MINUTE / rate.max(1),
-            full_at: Mutex::default(),
-        }
+        let rate = NonZeroU32::new(rate).unwrap_or(NonZeroU32::MIN);
+        Self(RateLimiter::keyed(Quota::per_minute(rate)))
     }
 
-    pub fn admit(&self, key: K, now: Duration) -> Result<(), Denial> {
-        let mut buckets = lock(&self.full_at);
-        if buckets.len() >= MOST_KEYS && !buckets.contains_key(&key) {
-            buckets.retain(|_, full_at| *full_at > now);
-            if buckets.len() >= MOST_KEYS {
-                return Err(Denial::too_many(MINUTE));
+    /// While [`MAX_KEYS`] are active, every key is denied.
+    pub fn admit(&self, key: K) -> Result<(), Denial> {
+        if self.0.len() >= MAX_KEYS {
+            self.0.retain_recent();
+            if self.0.len() >= MAX_KEYS {
+                return Err(Denial::too_many(Duration::from_mins(1)));
             }
         }
-        let full_at = buckets.entry(key).or_default();
-        let then = (*full_at).max(now) + self.interval;
-        if then > now + MINUTE {
-            return Err(Denial::too_many(then - now - MINUTE));
-        }
-        *full_at = then;
-        Ok(())
+        let result = self.0.check_key(&key);
+        result.map_err(|until| Denial::too_many(until.wait_time_from(self.0.clock().now())))
     }
 }
 
@@ -50,14 +39,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_key_gets_a_minutes_worth_at_once_and_then_its_rate() {
-        let throttle = Throttle::per_minute(3);
-        let admit = |key, second| throttle.admit(key, Duration::from_secs(second));
-        assert!((0..3).all(|_| admit('a', 100).is_ok()));
-        assert_eq!(
-            admit('a', 105),
-            Err(Denial::too_many(Duration::from_secs(15)))
-        );
-        assert!(admit('b', 105).is_ok() && admit('a', 120).is_ok() && admit('a', 120).is_err());
+    fn each_key_has_its_own_burst_and_the_keys_are_bounded() {
+        let throttle = Throttle::per_minute(1);
+        assert!(throttle.admit(0).is_ok() && throttle.admit(0).is_err());
+        assert!((1..MAX_KEYS).all(|key| throttle.admit(key).is_ok()));
+        assert!(throttle.admit(MAX_KEYS).is_err());
     }
 }

@@ -3,6 +3,8 @@
 use ghpace_tokio::ApiUrl;
 
 use super::file::TeamFile;
+use super::reads::machine::Origin;
+use crate::http_syntax::join_segments;
 use crate::team_protocol::allowlist::{AllowedRead, MediaType};
 use crate::team_protocol::path::{self, RepoKey};
 
@@ -10,13 +12,6 @@ use crate::team_protocol::path::{self, RepoKey};
 pub struct FileHosts {
     web: Option<String>,
     raw: Option<String>,
-}
-
-pub enum TokenFreeRoute {
-    /// A file on one of the [`FileHosts`].
-    File(String),
-    /// The API, on the small budget that it gives to an address.
-    Anonymous,
 }
 
 impl FileHosts {
@@ -34,7 +29,7 @@ impl FileHosts {
         }
     }
 
-    pub fn route(&self, read: &AllowedRead, repo: &RepoKey) -> Option<TokenFreeRoute> {
+    pub fn origin(&self, read: &AllowedRead, repo: &RepoKey) -> Option<Origin> {
         let RepoKey::Name { owner, name } = repo else {
             return None;
         };
@@ -48,7 +43,7 @@ impl FileHosts {
             Some(format!(
                 "{}/{owner}/{name}/{kind}{}.{suffix}",
                 self.web.as_ref()?,
-                path::join(rest)
+                join_segments(rest)
             ))
         };
         let file = |reference: &str, rest: &[&str]| {
@@ -59,13 +54,13 @@ impl FileHosts {
                 .filter(|_| path::is_unambiguous(reference) && !reference.contains('/'))?;
             Some(format!(
                 "{raw}/{owner}/{name}{}{}",
-                path::join([reference]),
-                path::join(rest)
+                join_segments([reference]),
+                join_segments(rest)
             ))
         };
         let url = match (read.media, &pieces[..], read.query()) {
             (MediaType::Json, ["actions", "runs"] | ["actions", "workflows", _, "runs"], _) => {
-                return Some(TokenFreeRoute::Anonymous);
+                return Some(Origin::Anonymous);
             }
             (MediaType::Diff | MediaType::Patch, ["pulls", rest @ ..], []) => page("pull", rest),
             (MediaType::Diff | MediaType::Patch, ["commits", rest @ ..], []) => {
@@ -82,6 +77,6 @@ impl FileHosts {
             }
             _ => None,
         };
-        url.map(TokenFreeRoute::File)
+        url.map(Origin::FileHost)
     }
 }

@@ -75,7 +75,7 @@ impl Team {
             .to_owned();
         let body = self.verified(request).await.inspect_err(|denial| {
             // A stranger must not be able to fill the log.
-            if self.log_throttle.admit("webhook", self.now()).is_ok() {
+            if self.log_throttle.admit("webhook").is_ok() {
                 self.audit.record(
                     "webhook_refused",
                     json!({ "peer": peer, "reason": denial.reason }),
@@ -161,7 +161,7 @@ impl Team {
                 .into_iter()
                 .chain(id.map(RepoKey::Id)),
         );
-        self.reads.forget(keys.clone());
+        keys.iter().for_each(|key| self.findings.lock().forget(key));
         let change =
             move |roster: &mut Roster, now| roster.set_closed(&keys, closes.then_some(now));
         self.deny_if_store_failed(self.roster.change(change).await)?;

@@ -6,6 +6,7 @@ use http::{HeaderMap, HeaderValue, Method, Uri, request};
 use url::form_urlencoded;
 
 use super::path::{self, RepoKey};
+use crate::http_syntax::join_segments;
 
 pub const API_VERSION: &str = "x-github-api-version";
 /// What GitHub assumes, so a request that names it shares its answer with one that names none.
@@ -207,7 +208,7 @@ impl AllowedRead {
     }
 
     pub fn path(&self, repo: &RepoKey) -> String {
-        format!("{repo}{}", path::join(&self.rest))
+        format!("{repo}{}", join_segments(&self.rest))
     }
 
     /// Its path and query, under that name of its repository.

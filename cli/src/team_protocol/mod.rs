@@ -11,6 +11,7 @@ use http::HeaderMap;
 use http::header::CACHE_CONTROL;
 
 pub use self::buffered::{BufferedResponse, no_wait_options};
+use crate::http_syntax::header_list;
 
 /// The request header in which a member names the GitHub that their token is for. The relay
 /// repeats it in what it serves them.
@@ -22,17 +23,10 @@ pub const NOT_PUBLIC: &str = "not_public";
 
 /// The age beyond which the caller's `Cache-Control` rules an answer out.
 pub fn requested_max_age(headers: &HeaderMap) -> Option<Duration> {
-    let values = headers
-        .get_all(CACHE_CONTROL)
-        .iter()
-        .filter_map(|value| value.to_str().ok());
-    let ages = values
-        .flat_map(|value| value.split(','))
-        .filter_map(
-            |directive| match directive.trim().to_ascii_lowercase().as_str() {
-                "no-cache" | "no-store" => Some(0),
-                other => Some(other.strip_prefix("max-age=")?.parse().unwrap_or(0)),
-            },
-        );
+    let seconds = |directive: &str| match directive.to_ascii_lowercase().as_str() {
+        "no-cache" | "no-store" => Some(0),
+        other => Some(other.strip_prefix("max-age=")?.parse().unwrap_or(0)),
+    };
+    let ages = header_list(headers, CACHE_CONTROL).filter_map(seconds);
     ages.min().map(Duration::from_secs)
 }

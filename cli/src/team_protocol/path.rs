@@ -4,13 +4,7 @@
 use std::fmt;
 
 use ghpace_tokio::ApiUrl;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
-    .remove(b'-')
-    .remove(b'_')
-    .remove(b'.')
-    .remove(b'~');
+use percent_encoding::percent_decode_str;
 
 /// A repository, as a path names it. Names are in lower case.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -93,12 +87,4 @@ fn is_dots(text: &str) -> bool {
 
 pub fn is_number(text: &str) -> bool {
     (1..=19).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// Each segment, escaped, after a slash.
-pub fn join(segments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    segments
-        .into_iter()
-        .map(|segment| format!("/{}", utf8_percent_encode(segment.as_ref(), ESCAPED)))
-        .collect()
 }

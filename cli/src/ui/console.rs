@@ -2,12 +2,13 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use ghpace_tokio::{Countdown, Report};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -72,18 +73,31 @@ impl Console {
         self.form == Some(Countdown::Json)
     }
 
-    /// `event` and `fields`, an object or null, appear only in JSON.
-    pub fn info(&self, event: &str, message: &str, fields: Value) {
+    /// `event` appears only in JSON.
+    pub fn info(&self, event: &str, message: &str) {
+        self.info_with(event, message, Value::Null);
+    }
+
+    pub fn warn(&self, event: &str, message: &str) {
+        self.warn_with(event, message, Value::Null);
+    }
+
+    pub fn error(&self, event: &str, message: &str) {
+        self.error_with(event, message, Value::Null);
+    }
+
+    /// `fields`, an object, also appear only in JSON.
+    pub fn info_with(&self, event: &str, message: &str, fields: Value) {
         if self.shows_info() {
             self.message("info", "", event, message, fields);
         }
     }
 
-    pub fn warn(&self, event: &str, message: &str, fields: Value) {
+    pub fn warn_with(&self, event: &str, message: &str, fields: Value) {
         self.message("warn", "warning: ", event, message, fields);
     }
 
-    pub fn error(&self, event: &str, message: &str, fields: Value) {
+    pub fn error_with(&self, event: &str, message: &str, fields: Value) {
         self.message("error", "ghpace: ", event, message, fields);
     }
 
@@ -128,10 +142,7 @@ impl Console {
                     wait.remaining.as_secs_f64().ceil() as u64,
                     Ordering::Relaxed,
                 );
-                let mut line = self
-                    .countdown
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner);
+                let mut line = self.countdown.lock();
                 line.get_or_insert_with(|| self.countdown_line())
                     .set_message(shorten_countdown(
                         &wait.to_string(),
@@ -159,12 +170,7 @@ impl Console {
     /// Takes the countdown off the screen.
     pub fn clear(&self) {
         self.seconds_to_wait.store(0, Ordering::Relaxed);
-        if let Some(line) = self
-            .countdown
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .take()
-        {
+        if let Some(line) = self.countdown.lock().take() {
             line.finish_and_clear();
             self.screen.remove(&line);
         }

@@ -77,6 +77,6 @@ pub fn report(error: &anyhow::Error, console: &Console) -> Exit {
         true => json!({ "outcome": "unknown" }),
         false => Value::Null,
     };
-    console.error(event, &format!("{error:#}"), fields);
+    console.error_with(event, &format!("{error:#}"), fields);
     exit
 }

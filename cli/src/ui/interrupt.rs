@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use ghpace_tokio::{Body, Client, Error, WriteWatch};
 use http::{Request, Response};
-use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{Console, Exit};
@@ -81,7 +80,7 @@ impl Interrupt {
         }
         if *in_doubt_sender.borrow() {
             let message = "letting the write in flight finish; press Ctrl-C again to leave at once";
-            self.console.warn("interrupted", message, Value::Null);
+            self.console.warn("interrupted", message);
         }
         tokio::select! {
             biased;

@@ -1,12 +1,10 @@
 //! The functions that gh adds to Go's templates.
 
-use std::{
-    cmp::Ordering,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::{cmp::Ordering, sync::Arc};
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use gotmpl::{FuncMap, TemplateError, Value};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::time;
 
@@ -187,7 +185,7 @@ pub(super) struct Table(Arc<Mutex<Vec<Vec<String>>>>);
 
 impl Table {
     fn rows(&self) -> MutexGuard<'_, Vec<Vec<String>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn add(&self, cells: &[Value]) -> Option<Value> {

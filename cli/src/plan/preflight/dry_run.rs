@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use ghpace_core::{CallOptions, Error};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Preflight, describe, suggested_max_wait};
 use crate::plan::job::Job;
@@ -24,7 +24,7 @@ impl Preflight<'_> {
             let message = format!(
                 "cannot read /rate_limit, so the forecast may miss a wait for a budget: {error:#}"
             );
-            self.console.warn("no_budgets", &message, Value::Null);
+            self.console.warn("no_budgets", &message);
         }
         let forecaster = self.forecaster(probe.latency).await;
         let forecast = self.forecast(&forecaster, job, |_| true)?;

@@ -79,7 +79,7 @@ impl Preflight<'_> {
                 suggested_max_wait(forecast.waited)
             );
             self.console
-                .error("max_wait_exceeded", &format!("{message}. {advice}"), fields);
+                .error_with("max_wait_exceeded", &format!("{message}. {advice}"), fields);
             return Ok(ControlFlow::Break(Exit::Limit));
         }
         if checks && forecast.waited > self.max_wait {
@@ -96,7 +96,8 @@ impl Preflight<'_> {
                 },
             );
             let fields = json!({ "seconds": ceil_seconds(forecast.waited), "max_wait_seconds": self.max_wait.as_secs() });
-            self.console.warn("max_wait_forecast", &message, fields);
+            self.console
+                .warn_with("max_wait_forecast", &message, fields);
         }
         Ok(ControlFlow::Continue(forecast.timeline))
     }

@@ -1,9 +1,10 @@
 //! Keeps the countdown on the screen for as long as somebody is waiting, and no longer.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ghpace_tokio::{Limit, Report, Wait};
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 use crate::ui::Console;
@@ -32,7 +33,7 @@ impl Countdown {
 
     /// Counts a request, whose waits the core reports.
     pub fn waiter(self: &Arc<Self>) -> Waiter {
-        self.state().waiters += 1;
+        self.state.lock().waiters += 1;
         Waiter(self.clone())
     }
 
@@ -41,7 +42,7 @@ impl Countdown {
         let Some(until) = Instant::now().checked_add(wait) else {
             return;
         };
-        let mut state = self.state();
+        let mut state = self.state.lock();
         if state
             .client_waits_until
             .is_some_and(|shown| shown + Duration::from_secs(1) > until)
@@ -54,7 +55,7 @@ impl Countdown {
         tokio::spawn(async move {
             let Waiter(countdown) = &waiter;
             let mut tick = Instant::now();
-            while tick < until && countdown.state().client_waits_until == Some(until) {
+            while tick < until && countdown.state.lock().client_waits_until == Some(until) {
                 countdown
                     .console
                     .show(&Report::Waiting(Wait::new(limit, until - tick)));
@@ -63,15 +64,11 @@ impl Countdown {
             }
         });
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Drop for Waiter {
     fn drop(&mut self) {
-        let mut state = self.0.state();
+        let mut state = self.0.state.lock();
         state.waiters -= 1;
         if state.waiters == 0 {
             self.0.console.clear();

@@ -1,19 +1,26 @@
 //! The answerer that passes each request on, with its caller's own credential.
 
 mod countdown;
+mod policy;
 mod resend;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
-use ghpace_tokio::{Body, CallOptions, Client, Error, ErrorKind, Exceeded, Outcome, Receipt};
+use anyhow::anyhow;
+use ghpace_core::relay::OUT_OF_TIME;
+use ghpace_tokio::{Body, CallOptions, Client, Error, Exceeded, Outcome, Receipt};
 use http::{HeaderValue, Request, Response, StatusCode};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::countdown::Countdown;
-use self::resend::Abandoned;
+pub use self::policy::MaxWaitScope;
+use self::policy::{Abandoned, OnAnswer, OnError, ReplyPolicy};
 pub use self::resend::ResendableWrite;
+use self::resend::SpawnedWrite;
 use super::caller::ClientKind;
 use super::{CacheOnly, Caller, Responder, reply};
 use crate::session::Session;
@@ -21,21 +28,12 @@ use crate::ui::Console;
 
 const CHECK_FIRST: &str = "the write may have happened: check before you repeat it";
 
-/// What `--max-wait` caps.
-#[derive(Clone, Copy)]
-pub enum MaxWaitScope {
-    /// Each request. The client's run has no cap, and is there so that each wait is reported once.
-    EachRequest(Duration),
-    /// All requests together, as the client's run.
-    WholeRun,
-}
-
 pub struct PassThrough {
     client: Client,
     console: Console,
-    budget: MaxWaitScope,
+    scope: MaxWaitScope,
     countdown: Arc<Countdown>,
-    abandoned: Abandoned,
+    abandoned: Mutex<Abandoned<SpawnedWrite>>,
     has_reported_max_wait: AtomicBool,
 }
 
@@ -44,108 +42,80 @@ impl Responder for PassThrough {
 
     async fn answer(&self, mut request: Request<Body>) -> Response<Body> {
         let Some(caller) = request.extensions().get::<Caller>().copied() else {
-            return reply::error(
-                StatusCode::INTERNAL_SERVER_ERROR,
-                "the request has no caller",
-            );
+            let message = "the request has no caller";
+            return reply::error(StatusCode::INTERNAL_SERVER_ERROR, message);
         };
         // The client follows a redirect itself, as it would have without the relay.
-        let options = CallOptions::new().caller(caller.id).keep_redirects(true);
-        let options = caller
-            .patience
-            .into_iter()
-            .fold(options, CallOptions::patience);
-        let options = match request.extensions().get() {
-            Some(CacheOnly(callers)) => options.hit_for(*callers),
-            None => options,
+        let mut options = CallOptions::new().caller(caller.id).keep_redirects(true);
+        if let Some(patience) = caller.patience {
+            options = options.patience(patience);
+        }
+        if let Some(CacheOnly(callers)) = request.extensions().get() {
+            options = options.hit_for(*callers);
+        }
+        if let MaxWaitScope::EachRequest(max_wait) = self.scope {
+            options = options.max_wait(max_wait);
+        }
+        request.extensions_mut().insert(options);
+        let policy = ReplyPolicy {
+            client: caller.kind,
+            is_resendable: request.extensions().get::<ResendableWrite>().is_some(),
+            scope: self.scope,
         };
-        request.extensions_mut().insert(match self.budget {
-            MaxWaitScope::EachRequest(max_wait) => options.max_wait(max_wait),
-            MaxWaitScope::WholeRun => options,
-        });
-        let would_be_doubled = request.extensions().get::<ResendableWrite>().is_some();
-        let is_unknown = |response: &Response<Body>| {
-            Receipt::of(response).is_some_and(|receipt| receipt.outcome() == Outcome::Unknown)
-        };
-
         let _waiter = self.countdown.waiter();
-        match self.abandoned.send(&self.client, request).await {
-            Ok(response)
-                if would_be_doubled
-                    && response.status().is_server_error()
-                    && is_unknown(&response) =>
-            {
-                never_retried(&format!(
-                    "GitHub answered {} ({CHECK_FIRST})",
-                    response.status()
-                ))
-            }
-            Ok(response) if caller.kind == ClientKind::Octokit && is_unknown(&response) => {
-                unless_octokit_repeats(response).await
-            }
+        let response = match self.send_once(request).await {
             Ok(response) => response,
-            Err(error) if would_be_doubled && error.may_have_happened() => {
-                never_retried(&error.to_string())
+            Err(error) => return self.failure(error, &policy),
+        };
+        let status = response.status();
+        let in_doubt = Receipt::of(&response).is_some_and(|it| it.outcome() == Outcome::Unknown);
+        match policy.on_answer(status, in_doubt) {
+            OnAnswer::Forward => response,
+            OnAnswer::ForbidRetry => {
+                never_retried(&format!("GitHub answered {status} ({CHECK_FIRST})"))
             }
-            Err(error) => self.failure(error, caller),
+            OnAnswer::ForbidRetryOfErrors => forbid_retry_of_errors(response).await,
         }
     }
 }
 
 impl PassThrough {
-    pub fn new(session: &Session, budget: MaxWaitScope) -> Self {
+    pub fn new(session: &Session, scope: MaxWaitScope) -> Self {
         Self {
             client: session.client.clone(),
             console: session.console.clone(),
-            budget,
+            scope,
             countdown: Countdown::new(session.console.clone()),
-            abandoned: Abandoned::default(),
+            abandoned: Mutex::new(Abandoned::new()),
             has_reported_max_wait: AtomicBool::new(false),
         }
     }
 
-    fn failure(&self, error: Error, caller: Caller) -> Response<Body> {
-        let status = match (error.kind(), self.budget) {
-            (ErrorKind::MaxWaitExceeded(exceeded), MaxWaitScope::WholeRun) => {
-                return self.out_of_time(error, exceeded, caller);
-            }
-            (ErrorKind::MaxWaitExceeded(exceeded), _) => {
-                return reply::limited(&error.to_string(), exceeded.wait);
-            }
-            (
-                ErrorKind::Limited {
-                    retry_after, limit, ..
-                },
-                _,
-            ) => {
-                if let Some(limit) = limit.filter(|_| caller.kind.retries_by_itself()) {
-                    self.countdown.show_client_wait(limit, retry_after);
+    fn failure(&self, error: Error, policy: &ReplyPolicy) -> Response<Body> {
+        match policy.on_error(error.kind(), error.may_have_happened()) {
+            OnError::ForbidRetry => never_retried(&error.to_string()),
+            OnError::OutOfTime(exceeded) => self.out_of_time(error, exceeded, policy.client),
+            OnError::RetryAfter(wait, shown) => {
+                if let Some(limit) = shown {
+                    self.countdown.show_client_wait(limit, wait);
                 }
-                return reply::limited(&error.to_string(), retry_after);
+                reply::limited(&error.to_string(), wait)
             }
-            (ErrorKind::InvalidRequest | ErrorKind::Credential, _) => StatusCode::BAD_REQUEST,
-            _ => StatusCode::BAD_GATEWAY,
-        };
-        reply::error(status, &format!("{:#}", anyhow::Error::new(error)))
+            OnError::Status(status) => reply::error(status, &format!("{:#}", anyhow!(error))),
+        }
     }
 
     /// The run's max-wait would mean nothing if the child went on to sleep by itself.
-    fn out_of_time(&self, error: Error, exceeded: Exceeded, caller: Caller) -> Response<Body> {
-        let plain = || {
-            never_retried(&format!(
-                "waiting for GitHub's limit needs a --max-wait of {}s",
-                exceeded.needed().as_secs()
-            ))
-        };
-        let mut response = match caller.kind {
-            ClientKind::PyGithub => plain(),
-            ClientKind::Octokit => reply::with_retry_after(plain(), exceeded.wait),
+    fn out_of_time(&self, error: Error, exceeded: Exceeded, client: ClientKind) -> Response<Body> {
+        let needed = exceeded.needed().as_secs();
+        let advice = format!("waiting for GitHub's limit needs a --max-wait of {needed}s");
+        let mut response = match client {
+            ClientKind::PyGithub => never_retried(&advice),
+            ClientKind::Octokit => reply::with_retry_after(never_retried(&advice), exceeded.wait),
             _ => reply::limited(&error.to_string(), exceeded.wait),
         };
-        response.headers_mut().insert(
-            ghpace_core::relay::OUT_OF_TIME,
-            HeaderValue::from_static("?1"),
-        );
+        let yes = HeaderValue::from_static("?1");
+        response.headers_mut().insert(OUT_OF_TIME, yes);
         if !self.has_reported_max_wait.swap(true, Ordering::Relaxed) {
             crate::ui::exit::report(&error.into(), &self.console);
         }
@@ -154,10 +124,7 @@ impl PassThrough {
 }
 
 /// Octokit sends a mutation again after two kinds of GraphQL error, even if part of it is done.
-async fn unless_octokit_repeats(response: Response<Body>) -> Response<Body> {
-    if !response.status().is_success() {
-        return response;
-    }
+async fn forbid_retry_of_errors(response: Response<Body>) -> Response<Body> {
     // The core found errors in this body, and so has all of it in memory.
     let (head, body) = response.into_parts();
     let body = body.bytes(usize::MAX).await.unwrap_or_default();

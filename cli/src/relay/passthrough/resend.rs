@@ -1,16 +1,15 @@
 //! A client that times out on a write in flight sends it again. The relay lets the first finish, and
 //! gives its answer to the second.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use ghpace_tokio::{Body, Client, Error, ErrorKind};
+use ghpace_tokio::{Body, Error, ErrorKind};
 use http::{Request, Response};
 use tokio::task::JoinHandle;
 
-/// Octokit's longest pause before a retry is 9 s, and PyGithub makes none.
-const RESENT_WITHIN: Duration = Duration::from_secs(15);
+use super::PassThrough;
 
 type Sent = Result<Response<Body>, Error>;
 
@@ -22,59 +21,41 @@ pub struct ResendableWrite {
     pub was_sent: Arc<AtomicBool>,
 }
 
-/// The writes that had left when their callers hung up, and when that was.
-#[derive(Default)]
-pub struct Abandoned(Mutex<Vec<(Flight, Instant)>>);
+/// A write in a task of its own, so that it can outlive its caller's connection.
+pub struct SpawnedWrite(ResendableWrite, JoinHandle<Sent>);
 
-struct Flight {
-    attempt: ResendableWrite,
-    task: JoinHandle<Sent>,
-}
-
-impl Abandoned {
-    pub async fn send(&self, client: &Client, request: Request<Body>) -> Sent {
-        let Some(attempt) = request.extensions().get::<ResendableWrite>().cloned() else {
-            return client.send(request).await;
+impl PassThrough {
+    pub(super) async fn send_once(&self, request: Request<Body>) -> Sent {
+        let Some(write) = request.extensions().get::<ResendableWrite>().cloned() else {
+            return self.client.send(request).await;
         };
-        if let Some(first) = self.claim(&attempt) {
-            match self.attend(first).await {
-                // GitHub refused it, and it was not sent again for a caller that had gone.
+        let now = Instant::now();
+        let first = self.abandoned.lock().on_request(write.fingerprint, now);
+        if let Some(first) = first {
+            match self.wait_for(first).await {
+                // GitHub refused the first, which was then dropped since its caller had gone.
                 Err(error) if error.kind() == ErrorKind::Aborted => {}
                 sent => return sent,
             }
         }
-        let client = client.clone();
+        let client = self.client.clone();
         let task = tokio::spawn(async move { client.send(request).await });
-        self.attend(Flight { attempt, task }).await
+        self.wait_for(SpawnedWrite(write, task)).await
     }
 
-    fn claim(&self, attempt: &ResendableWrite) -> Option<Flight> {
-        let mut flights = self.flights();
-        flights.retain(|(_, abandoned)| abandoned.elapsed() < RESENT_WITHIN);
-        let place = flights
-            .iter()
-            .position(|(flight, _)| flight.attempt.fingerprint == attempt.fingerprint)?;
-        Some(flights.remove(place).0)
-    }
-
-    async fn attend(&self, flight: Flight) -> Sent {
-        let mut flight = scopeguard::guard(flight, |flight| self.abandon(flight));
-        let sent = (&mut flight.task).await;
-        scopeguard::ScopeGuard::into_inner(flight);
-        sent.unwrap_or_else(|cause| {
-            Err(Error::new(ErrorKind::Network, "the call was lost").caused_by(cause))
-        })
-    }
-
-    fn abandon(&self, flight: Flight) {
-        if flight.attempt.was_sent.load(Ordering::SeqCst) {
-            self.flights().push((flight, Instant::now()));
-        } else {
-            flight.task.abort();
-        }
-    }
-
-    fn flights(&self) -> MutexGuard<'_, Vec<(Flight, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    /// This future is dropped if the caller hangs up.
+    async fn wait_for(&self, write: SpawnedWrite) -> Sent {
+        let mut write = scopeguard::guard(write, |write| {
+            let (fingerprint, was_sent) =
+                (write.0.fingerprint, write.0.was_sent.load(Ordering::SeqCst));
+            let mut abandoned = self.abandoned.lock();
+            if let Some(unsent) = abandoned.on_hang_up(fingerprint, was_sent, write, Instant::now())
+            {
+                unsent.1.abort();
+            }
+        });
+        let sent = (&mut write.1).await;
+        scopeguard::ScopeGuard::into_inner(write);
+        sent.map_err(|cause| Error::new(ErrorKind::Network, "the call was lost").caused_by(cause))?
     }
 }

@@ -13,7 +13,7 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 
 use self::json::Rewriter;
-use super::queue::list;
+use crate::http_syntax::header_list;
 
 /// Roots of URLs, and what replaces each.
 #[derive(Clone, Default)]
@@ -48,7 +48,7 @@ impl UrlMap {
                 *value = swapped;
             }
         }
-        let media_type = list(&head.headers, CONTENT_TYPE.as_str())
+        let media_type = header_list(&head.headers, CONTENT_TYPE)
             .next()
             .and_then(|value| value.split(';').next());
         let is_document = media_type.is_some_and(|media_type| media_type.ends_with("json"))
@@ -91,8 +91,7 @@ impl UrlMap {
 /// where the query chooses the keys and the URLs are those of web pages.
 pub fn is_for_document(head: &request::Parts, upstream: &Uri) -> bool {
     let accepts = |word: &str| {
-        list(&head.headers, ACCEPT.as_str())
-            .any(|accept| accept.to_ascii_lowercase().contains(word))
+        header_list(&head.headers, ACCEPT).any(|accept| accept.to_ascii_lowercase().contains(word))
     };
     // Issues and comments have a `raw` media type too, which is their ordinary JSON.
     let has_raw_form = upstream

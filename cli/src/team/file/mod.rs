@@ -15,6 +15,7 @@ use ring::hmac;
 use toml::de::DeValue;
 
 use self::table::{Located, ParseError, Table};
+use crate::http_syntax::TOKEN_PREFIXES;
 use crate::settings::duration;
 use crate::ui::usage;
 
@@ -288,11 +289,9 @@ fn read_text(path: &Path) -> io::Result<String> {
 
 /// A string, unless it starts as GitHub's tokens do.
 fn not_a_token<'a>(value: &'a DeValue<'_>) -> Option<&'a str> {
-    let starts = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
-    value
-        .as_str()
-        .map(str::trim)
-        .filter(|text| !text.is_empty() && !starts.iter().any(|start| text.starts_with(start)))
+    let text = value.as_str()?.trim();
+    let is_token = TOKEN_PREFIXES.iter().any(|start| text.starts_with(start));
+    (!text.is_empty() && !is_token).then_some(text)
 }
 
 fn name(value: &DeValue<'_>) -> Option<String> {

@@ -1,0 +1,60 @@
+//! Small pieces of HTTP's and GitHub's syntax that several folders need.
+
+use http::HeaderMap;
+use http::header::{AsHeaderName, IF_NONE_MATCH};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+
+/// How GitHub's tokens start.
+pub const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
+
+/// The members of a comma-separated header.
+pub fn header_list(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<Item = &str> {
+    let values = headers.get_all(name).into_iter();
+    let values = values.filter_map(|value| value.to_str().ok());
+    values.flat_map(|value| value.split(',')).map(str::trim)
+}
+
+/// Whether a request's `If-None-Match` has `etag`, weak or strong.
+pub fn offers_etag(request: &HeaderMap, etag: &str) -> bool {
+    header_list(request, IF_NONE_MATCH).any(|offer| offer.trim_start_matches("W/") == etag)
+}
+
+/// Escapes all but the unreserved characters of RFC 3986.
+pub fn escape_segment(text: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC
+        .remove(b'-')
+        .remove(b'_')
+        .remove(b'.')
+        .remove(b'~');
+    utf8_percent_encode(text, ESCAPED)
+}
+
+/// Each segment, escaped, after a slash.
+pub fn join_segments(segments: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let escaped = |segment: &str| format!("/{}", escape_segment(segment));
+    segments
+        .into_iter()
+        .map(|it| escaped(it.as_ref()))
+        .collect()
+}
+
+const HOP_BY_HOP: [&str; 9] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+];
+
+pub fn drop_hop_by_hop(headers: &mut HeaderMap) {
+    let named: Vec<_> = header_list(headers, "connection")
+        .map(str::to_owned)
+        .collect();
+    for name in named.iter().map(String::as_str).chain(HOP_BY_HOP) {
+        headers.remove(name);
+    }
+}

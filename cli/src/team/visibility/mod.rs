@@ -1,0 +1,48 @@
+//! Proving that a repository is public, by asking GitHub what [`findings`] needs to know.
+
+pub mod findings;
+#[cfg(test)]
+pub mod tests;
+
+use std::time::Instant;
+
+use http::Request;
+use http::header::{ACCEPT, CACHE_CONTROL};
+
+use self::findings::{Proof, PublicRepo, Step};
+use super::denial::Denial;
+use super::{Team, redact};
+use crate::team_protocol::allowlist::MediaType;
+use crate::team_protocol::no_wait_options;
+use crate::team_protocol::path::RepoKey;
+
+impl Team {
+    /// While the repository's document stays the same, asking GitHub costs no quota.
+    pub(super) async fn prove(&self, key: &RepoKey, proof: Proof) -> Result<PublicRepo, Denial> {
+        let serves = |owner: &str| self.pool.serves(owner);
+        // Each identity caches its own copy: GitHub gives a 304 for a redacted document only to the
+        // token that fetched it.
+        let options = no_wait_options().cache_filter(redact::document);
+        let now = Instant::now();
+        let mut step = self.findings.lock().begin(key, proof, now, serves);
+        loop {
+            step = match step {
+                Step::Ask(inquiry) => {
+                    let request = Request::get(inquiry.target.to_string())
+                        .header(ACCEPT, MediaType::Json.media_type())
+                        .header(CACHE_CONTROL, "no-cache")
+                        .body(())?;
+                    let (answer, _) = self.pool.fetch(key.owner(), &request, &options).await?;
+                    self.findings.lock().on_answer(inquiry, &answer, serves)
+                }
+                Step::InvalidateAndDeny(denial) => {
+                    if let RepoKey::Name { owner, name } = key {
+                        self.client.layer().invalidate(owner, name).await;
+                    }
+                    return Err(denial);
+                }
+                Step::Done(result) => return result,
+            };
+        }
+    }
+}
