@@ -28,8 +28,8 @@ use crate::ui::{Exit, exit};
 /// Long enough for cancelled calls to give their leases back to the store.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// How long a thread that has run a store's operation waits for another. tokio wakes such threads in
-/// turn, so under steady load its own ten seconds never pass, and each burst adds to them for good.
+/// How long an idle thread of the blocking pool, which runs store operations, is kept. tokio uses
+/// them in turn, so under steady load none is idle for its default of 10 s, and the pool only grows.
 const THREAD_KEEP_ALIVE: Duration = Duration::from_millis(10);
 
 /// Runs the program with this process's arguments.

@@ -16,31 +16,22 @@ pub struct Session {
 
 impl Session {
     /// With the user's token.
-    pub async fn open(options: &Options) -> anyhow::Result<Self> {
-        Self::open_with(options, |builder, api| {
-            let token = Self::token(options, api)?;
-            if token.is_none() {
-                let message = "no token was found, so requests are anonymous (60 an hour): set GH_TOKEN, or run `gh auth login`";
-                options.console().warn("anonymous", message);
-            }
-                        Ok(token.into_iter().fold(builder, Builder::credentials))
-        })
-        .map(|session| session.with_team_relay(options))
+    pub fn open(options: &Options) -> anyhow::Result<Self> {
+        Ok(Self::new(options, true)?.with_team_relay(options))
     }
 
-    /// For the user's own work alone: a relay that serves others must not lend them the login.
-    pub fn with_team_relay(self, options: &Options) -> Self {
-        Self {
-            client: crate::member::with_team_relay(self.client, options),
-            ..self
-        }
+    /// For a relay, whose callers bring their own tokens, and for work that sends nothing.
+    pub fn without_token(options: &Options) -> anyhow::Result<Self> {
+        Self::new(options, false)
     }
 
-    /// With no token, and whatever else `finish` adds.
-    pub fn open_with(
-        options: &Options,
-        finish: impl FnOnce(Builder, &ApiUrl) -> anyhow::Result<Builder>,
-    ) -> anyhow::Result<Self> {
+    /// Asks the team's relay first. Only for the user's own work: `serve` must not lend others the login.
+    pub fn with_team_relay(mut self, options: &Options) -> Self {
+        self.client = crate::member::with_team_relay(self.client, options);
+        self
+    }
+
+    fn new(options: &Options, finds_token: bool) -> anyhow::Result<Self> {
         let sandbox = options
             .sandbox
             .then(|| Sandbox::start(options.sandbox_options.clone()))
@@ -51,11 +42,18 @@ impl Session {
         };
         let (console, store) = (options.console().clone(), options.store()?);
         let screen = console.clone();
-        let builder = Builder::new(options.config(api.clone()))
+        let mut builder = Builder::new(options.config(api.clone()))
             .store(store.clone())
             .timeout(options.timeout)
             .reporter(console.tick_interval(), move |report| screen.show(report));
-        let client = finish(builder, &api)?.build().with_run(options.max_wait);
+        if finds_token {
+            let message = "no token was found, so requests are anonymous (60 an hour): set GH_TOKEN, or run `gh auth login`";
+            match Self::token(options, &api)? {
+                Some(token) => builder = builder.credentials(token),
+                None => console.warn("anonymous", message),
+            }
+        }
+        let client = builder.build().with_run(options.max_wait);
         Ok(Self {
             client,
             console,

@@ -29,7 +29,7 @@ pub struct Overview {
 impl Overview {
     /// Of the store that the options name, with the user's own budgets marked.
     pub async fn for_user(options: &Options) -> anyhow::Result<Self> {
-        let session = Session::open_with(options, |builder, _| Ok(builder))?;
+        let session = Session::without_token(options)?;
         if options.sandbox {
             let message = "--sandbox starts afresh for each command, so this shows nothing of earlier ones: \
                        to keep state, run `ghpace sandbox` and give its URL as --api-url";
@@ -99,12 +99,8 @@ impl Overview {
     pub fn text(&self) -> String {
         let Self { status, limits, .. } = self;
         let identity = self.identity.iter().map(|name| format!(", as {name}"));
-        let mut text = format!(
-            "{}{}\nStore: {}\n\n",
-            self.api,
-            String::from_iter(identity),
-            self.store
-        );
+        let identity = String::from_iter(identity);
+        let mut text = format!("{}{identity}\nStore: {}\n\n", self.api, self.store);
         let Some(cache) = self.cache else {
             return text
                 + "The store is out of reach, so nothing is known of budgets, pauses or the cache.\n";
@@ -126,42 +122,24 @@ impl Overview {
         let window = |used: u64, limit: u32, span: &str| {
             format!("{} {used:>5} of {limit} used this {span}", bar(used, limit))
         };
-        row(
-            "Writes",
-            window(status.writes_in_minute, limits.write_window, "minute"),
-        );
-        row(
-            "  notifying",
-            window(
-                status.notifying_writes_in_hour,
-                limits.notify_per_hour,
-                "hour",
-            ),
-        );
+        let (writes, notifying) = (status.writes_in_minute, status.notifying_writes_in_hour);
+        row("Writes", window(writes, limits.write_window, "minute"));
+        let notifying = window(notifying, limits.notify_per_hour, "hour");
+        row("  notifying", notifying);
         for ceiling in &status.learnt_ceilings {
-            let per = format_duration(ceiling.per);
-            row(
-                "Learnt limit",
-                format!(
-                    "{} {} in {per}",
-                    ceiling.allowed,
-                    ceiling.counts.as_str().replace('_', " ")
-                ),
-            );
+            let (allowed, per) = (ceiling.allowed, format_duration(ceiling.per));
+            let counts = ceiling.counts.as_str().replace('_', " ");
+            row("Learnt limit", format!("{allowed} {counts} in {per}"));
         }
         let pause = |wait| {
-            format!(
-                "secondary rate limit, {} more",
-                format_duration(round_up(wait))
-            )
+            let left = format_duration(round_up(wait));
+            format!("secondary rate limit, {left} more")
         };
         row("Pause", status.paused_for.map_or("none".into(), pause));
         row("In flight", status.in_flight.to_string());
         let [bytes, limit] = [cache.bytes(), cache.limit()].map(HumanBytes);
-        row(
-            "Cache",
-            format!("{} answers, {bytes} of {limit}", cache.entries()),
-        );
+        let entries = cache.entries();
+        row("Cache", format!("{entries} answers, {bytes} of {limit}"));
         row("Quota saved", status.quota_saved.to_string());
         text
     }
@@ -179,7 +157,7 @@ fn budget_row(budget: &BudgetStatus) -> String {
 }
 
 fn round_up(wait: Duration) -> Duration {
-    Duration::from_secs(wait.as_secs_f64().ceil() as u64)
+    Duration::from_secs(crate::ui::format::ceil_seconds(wait))
 }
 
 fn bar(part: u64, of: u32) -> String {

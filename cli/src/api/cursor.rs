@@ -1,4 +1,4 @@
-//! Finds where a GraphQL answer says to go on.
+//! Finds the cursor of the next page in a GraphQL answer.
 
 use std::collections::VecDeque;
 

@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{input, placeholders::Placeholders};
+use super::input;
+use super::placeholders::Placeholders;
 
 /// The most brackets in one key. GitHub's deepest bodies need five.
 const MAX_DEPTH: usize = 64;
@@ -54,11 +55,8 @@ impl Fields {
             value.is_some() || steps.last() == Some(&APPEND),
             "it has no value: write KEY=VALUE, or KEY[] for an empty array"
         );
-        self.query.extend(
-            value
-                .iter()
-                .map(|value| (key.to_owned(), query_value(value))),
-        );
+        let pair = value.as_ref().map(|it| (key.to_owned(), query_value(it)));
+        self.query.extend(pair);
         if !fits(self.body.get(name), &steps) {
             bail!("an earlier field has set it already; to make an array, repeat KEY[]=VALUE");
         }
@@ -88,7 +86,7 @@ fn query_value(value: &Value) -> String {
     }
 }
 
-/// What stands between the brackets of `[]`.
+/// The empty key of `[]`, which appends to an array.
 const APPEND: &str = "";
 
 /// Splits `a[b][]` into `a` and the contents of its brackets.

@@ -1,10 +1,8 @@
 //! Files and stdin, as a field's value or as a request's body.
 
-use std::{
-    fs::{File, Metadata},
-    io::{self, Read},
-    path::Path,
-};
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
 use bytes::Bytes;
@@ -37,13 +35,10 @@ fn cannot_read(path: &Path) -> String {
 /// All of a text file, without the byte order mark that some editors put first.
 pub(super) fn text(path: &Path) -> anyhow::Result<String> {
     let read = || {
-        let (limit, mut bytes) = (MAX_BUFFERED as u64, Vec::new());
-        let length = open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-        ensure!(
-            length as u64 <= limit,
-            "it is larger than {} MiB",
-            MAX_BUFFERED >> 20
-        );
+        let (mib, mut bytes) = (MAX_BUFFERED >> 20, Vec::new());
+        let mut source = open(path)?.take(MAX_BUFFERED as u64 + 1);
+        let length = source.read_to_end(&mut bytes)?;
+        ensure!(length <= MAX_BUFFERED, "it is larger than {mib} MiB");
         if bytes.starts_with(BOM) {
             bytes.drain(..BOM.len());
         }

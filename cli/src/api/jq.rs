@@ -3,12 +3,11 @@
 use std::io::Write;
 
 use anyhow::{anyhow, bail};
-use jaq_core::{
-    Compiler, Ctx, Filter, Vars,
-    data::JustLut,
-    load::{self, Arena, File, Loader},
-};
-use jaq_json::{Map, Num, Val, write::Pp};
+use jaq_core::data::JustLut;
+use jaq_core::load::{self, Arena, File, Loader};
+use jaq_core::{Compiler, Ctx, Filter, Vars};
+use jaq_json::write::Pp;
+use jaq_json::{Map, Num, Val};
 
 /// What gh's jq has and jaq lacks or does otherwise.
 const PRELUDE: &str = include_str!("prelude.jq");

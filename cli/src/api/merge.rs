@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::{Context, ensure};
 
-/// Writes only whole pages; [`Merge::finish`] is due however the run ends.
+/// Writes only whole pages; [`Merge::finish`] must be called however the run ends.
 pub(super) struct Merge {
     slurp: bool,
     line_end: &'static [u8],

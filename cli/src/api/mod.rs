@@ -1,4 +1,4 @@
-//! `ghpace api`: one request, or all its pages, with the flags of `gh api`.
+//! Sending one request, or fetching all its pages, and printing the answer as `gh api` does.
 
 mod buffer;
 mod cursor;
@@ -32,7 +32,7 @@ pub async fn run(
     options: &Options,
 ) -> anyhow::Result<Exit> {
     let mut printer = Printer::new(output, args.paginate).map_err(usage)?;
-    let session = Session::open(options).await?;
+    let session = Session::open(options)?;
     let prepared = PreparedRequest::new(args, session.client.api()).map_err(usage)?;
 
     let ended = PageLoop::new(args, &session, prepared)?

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use anyhow::{Context, anyhow, ensure};
 use ghpace_core::{Pager, Payload};
 use ghpace_tokio::{Body, Outcome, Receipt};
-use http::{Response, response::Parts};
+use http::Response;
+use http::response::Parts;
 use http_body_util::BodyExt;
 use serde_json::json;
 
@@ -57,7 +58,7 @@ impl<'a> PageLoop<'a> {
                 return Ok(Exit::Interrupted);
             };
             let interrupt = self.interrupt.clone();
-            // A write's answer may be the only record of what it made.
+            // Ctrl-C does not cut off a write's answer, which may be the only record of what it made.
             let may_abandon = !self.is_write;
             let ended = tokio::select! {
                 biased;
@@ -73,22 +74,16 @@ impl<'a> PageLoop<'a> {
     }
 
     async fn send(&self) -> anyhow::Result<Option<Response<Body>>> {
-        let PreparedRequest {
-            method,
-            url,
-            headers,
-            ..
-        } = &self.prepared;
+        let prepared = &self.prepared;
         self.trace("request", || {
-            verbose::request(method, &url.to_string(), headers, self.prepared.json())
+            let url = prepared.url.to_string();
+            verbose::request(&prepared.method, &url, &prepared.headers, prepared.json())
         });
-        let sent = self
-            .interrupt
-            .send(&self.session.client, self.prepared.request()?, |_| Ok(()));
+        let sent = (self.interrupt).send(&self.session.client, prepared.request()?, |_| Ok(()));
         Ok(sent.await.transpose()?)
     }
 
-    /// Returns `None` if there is another page, at which the draft then points.
+    /// Returns `None` if there is another page, and points the request at it.
     async fn receive(
         &mut self,
         response: Response<Body>,
@@ -104,7 +99,7 @@ impl<'a> PageLoop<'a> {
         let shown = printer.head(&head);
 
         if receipt.outcome() != Outcome::Ok {
-            // The status is news enough where the body breaks off.
+            // If the body breaks off, the status alone is reported.
             let body = read_whole(body).await.unwrap_or_default();
             return Ok(Some(self.fail(&head, &receipt, &body, printer)));
         }

@@ -1,6 +1,7 @@
 //! `{owner}`, `{repo}` and `{branch}`, from `GH_REPO` or the git checkout.
 
-use std::{cell::OnceCell, process::Command};
+use std::cell::OnceCell;
+use std::process::Command;
 
 use anyhow::{Context, ensure};
 
@@ -179,15 +180,10 @@ fn find_branch() -> anyhow::Result<String> {
 }
 
 fn git(args: &[&str]) -> anyhow::Result<String> {
-    let output = Command::new("git")
-        .args(args)
-        .output()
-        .context("cannot run git")?;
-    ensure!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr).trim()
-    );
+    let output = Command::new("git").args(args).output();
+    let output = output.context("cannot run git")?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{}", stderr.trim());
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 

@@ -3,16 +3,15 @@
 use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
 
 use anyhow::Context;
-use http::{header::CONTENT_TYPE, response::Parts};
+use http::header::CONTENT_TYPE;
+use http::response::Parts;
 
-use super::{
-    buffer::{MAX_BUFFERED, too_large},
-    jq::{self, Jq},
-    merge::Merge,
-    output::{AS_IS, Output, Sanitizer},
-    request::is_json,
-    template::Template,
-};
+use super::buffer::{MAX_BUFFERED, too_large};
+use super::jq::{self, Jq};
+use super::merge::Merge;
+use super::output::{AS_IS, Output, Sanitizer};
+use super::request::is_json;
+use super::template::Template;
 
 /// How to print the answers. `ghpace api --help` describes each field.
 pub struct OutputOptions {
@@ -60,11 +59,7 @@ impl Printer {
             false => AS_IS,
         };
         // A template's own colours must pass, so what it reads is cleaned instead.
-        let on_screen: Sanitizer = if args.template.is_some() {
-            AS_IS
-        } else {
-            sanitize
-        };
+        let on_screen = args.template.as_ref().map_or(sanitize, |_| AS_IS);
         Ok(Self {
             output: Output::new(BufWriter::new(io::stdout()), terminal.then_some(on_screen)),
             terminal,
@@ -136,7 +131,7 @@ impl Printer {
         Ok(self.output.flush()?)
     }
 
-    /// Prints the body of a failure, unfiltered, where that spoils nothing printed before.
+    /// Prints the body of a failure, unfiltered, unless it would get mixed up with earlier pages.
     pub(super) fn failure(&mut self, head: &Parts, body: &[u8]) -> anyhow::Result<()> {
         match self.form {
             Form::Silent => Ok(()),
@@ -202,7 +197,7 @@ impl Printer {
     }
 }
 
-/// Also stands guard for jaq's parser, which takes more than JSON and has no limit on nesting.
+/// Also checks a body for jaq, whose parser takes more than JSON and has no limit on nesting.
 fn parse(body: &[u8]) -> anyhow::Result<serde_json::Value> {
     serde_json::from_slice(body).context("the answer cannot be read as JSON")
 }

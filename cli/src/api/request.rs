@@ -5,18 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Context, ensure};
 use bytes::Bytes;
 use ghpace_tokio::{ApiUrl, Body};
-use http::{
-    HeaderMap, HeaderName, HeaderValue, Method, Request, Uri,
-    header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE},
-};
+use http::header::{ACCEPT, CONTENT_LENGTH, CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Uri};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::{
-    fields::{FieldFlag, Fields},
-    input::{self, Input},
-    placeholders::Placeholders,
-};
+use super::fields::{FieldFlag, Fields};
+use super::input::{self, Input};
+use super::placeholders::Placeholders;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json; charset=utf-8");
 
@@ -144,10 +140,9 @@ impl PreparedRequest {
 
 fn method(args: &RequestOptions, graphql: bool) -> anyhow::Result<Method> {
     let sends_something = !args.fields.is_empty() || args.input.is_some();
-    let usual = if sends_something {
-        Method::POST
-    } else {
-        Method::GET
+    let usual = match sends_something {
+        true => Method::POST,
+        false => Method::GET,
     };
     if !args.paginate {
         return Ok(args.method.clone().unwrap_or(usual));
@@ -191,11 +186,8 @@ pub(super) fn header(text: &str) -> anyhow::Result<(HeaderName, HeaderValue)> {
     let (name, value) = text
         .split_once(':')
         .context("a --header has no colon: write it as 'Name: value'")?;
-    let name: HeaderName = name
-        .trim()
-        .parse()
-        .ok()
-        .context("a --header has no valid name before its colon")?;
+    let name = HeaderName::try_from(name.trim()).ok();
+    let name = name.context("a --header has no valid name before its colon")?;
     let value = HeaderValue::from_str(value.trim())
         .ok()
         .with_context(|| format!("the value of --header {name} holds a control character"))?;

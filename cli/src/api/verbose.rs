@@ -1,6 +1,7 @@
 //! `--verbose`: requests and answers as text that is safe to paste into a bug report.
 
-use http::{HeaderMap, Method, Uri, response::Parts};
+use http::response::Parts;
+use http::{HeaderMap, Method, Uri};
 use serde_json::Value;
 
 use crate::http_syntax::TOKEN_PREFIXES;
@@ -103,17 +104,11 @@ fn mask_json(json: &Value) -> Value {
     match json {
         Value::Array(items) => items.iter().map(mask_json).collect(),
         Value::Object(members) => {
-            let masked = |name: &str, value| {
-                if is_secret(name) {
-                    MASK.into()
-                } else {
-                    mask_json(value)
-                }
+            let masked = |(name, value): (&String, _)| match is_secret(name) {
+                true => (name.clone(), MASK.into()),
+                false => (name.clone(), mask_json(value)),
             };
-            members
-                .iter()
-                .map(|(name, value)| (name.clone(), masked(name, value)))
-                .collect()
+            members.iter().map(masked).collect()
         }
         other => other.clone(),
     }

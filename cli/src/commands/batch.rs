@@ -52,11 +52,8 @@ Examples:
   ghpace batch plan.jsonl --journal plan.journal    Run it; the same command resumes it"#;
 
 fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
-    let jobs = text
-        .trim()
-        .parse()
-        .ok()
-        .filter(|jobs: &NonZeroUsize| jobs.get() <= 100);
+    let jobs = text.trim().parse::<NonZeroUsize>().ok();
+    let jobs = jobs.filter(|jobs| jobs.get() <= 100);
     jobs.ok_or("must be from 1 to 100, the most that GitHub allows in flight")
 }
 

@@ -23,14 +23,11 @@ pub fn run(Command::Clear: Command, options: &Options) -> anyhow::Result<Exit> {
         .and_then(|usage| store.clear_cache().map(|()| usage));
     let usage = cleared.with_context(|| format!("cannot clear the cache in {store}"))?;
     let (entries, bytes) = (usage.entries(), usage.bytes());
-    let message = format!(
-        "Removed {entries} cached answers ({}) from {store}",
-        HumanBytes(bytes)
-    );
-    options.console().info_with(
-        "cache_cleared",
-        &message,
-        json!({ "entries": entries, "bytes": bytes }),
-    );
+    let size = HumanBytes(bytes);
+    let message = format!("Removed {entries} cached answers ({size}) from {store}");
+    let fields = json!({ "entries": entries, "bytes": bytes });
+    options
+        .console()
+        .info_with("cache_cleared", &message, fields);
     Ok(Exit::Done)
 }

@@ -1,4 +1,4 @@
-//! Reading the command line, the environment and the configuration file, which yield in that order.
+//! Reading the command line, the environment and the configuration file, in that order of precedence.
 
 use std::env;
 use std::path::PathBuf;
@@ -69,7 +69,7 @@ fn with_environment(command: Command) -> Command {
 }
 
 /// The shared options would bury a command's own, so only `ghpace --help` lists them all. The
-/// stand-in's are under `sandbox` alone.
+/// sandbox's are under `sandbox` alone.
 fn with_short_help(program: Command) -> Command {
     let is_for_sandbox = |arg: &Arg| arg.get_id().as_str().starts_with("sandbox-");
     let shown_if = |shown: bool, arg: Arg| match shown {

@@ -58,7 +58,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
-    let mut session = Session::open_with(options, |builder, _| Ok(builder))?;
+    let mut session = Session::without_token(options)?;
     session.client = session.client.with_run(Duration::MAX);
     let listen = standalone::ListenOptions {
         listen: args.listen,

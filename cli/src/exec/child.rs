@@ -28,7 +28,7 @@ pub struct Supervisor {
 }
 
 impl Supervisor {
-    /// Signals are kept for the child from now on.
+    /// From now on, signals are caught and forwarded to the child.
     pub fn new(console: &Console) -> io::Result<Self> {
         Ok(Self {
             signals: Signals::new()?,
@@ -36,7 +36,7 @@ impl Supervisor {
         })
     }
 
-    /// Starts the child at once. The future sees it to its end.
+    /// Starts the child at once. The future resolves when it has ended.
     pub fn start(mut self, mut command: Command) -> impl Future<Output = Exit> {
         self.console.share_with_child();
         let child = command.spawn();
@@ -83,15 +83,14 @@ mod signals {
     impl Signals {
         pub fn new() -> io::Result<Self> {
             let ignored = ignored();
-            let mut caught = SignalsInfo::<WithOrigin>::new(
-                FORWARDED
-                    .iter()
-                    .filter(|signal| ignored & (1 << (*signal - 1)) == 0),
-            )?;
+            let is_handled = |signal: &i32| ignored & (1 << (signal - 1)) == 0;
+            let handled = FORWARDED.into_iter().filter(is_handled);
+            let mut caught = SignalsInfo::<WithOrigin>::new(handled)?;
             let (sender, receiver) = mpsc::unbounded_channel();
             std::thread::Builder::new().spawn(move || {
                 for origin in caught.forever() {
-                    // The terminal sends its keys to the child too, and twice would mean "at once".
+                    // The terminal has sent a typed signal to the child already, and many programs
+                    // take a second one as an order to exit at once.
                     let is_typed = matches!(origin.signal, SIGINT | SIGQUIT)
                         && origin.process.is_none_or(|sender| sender.pid == 0);
                     if !is_typed {
@@ -107,7 +106,8 @@ mod signals {
         }
     }
 
-    /// The mask of signals that were ignored, as by `nohup`. To catch one would give the child its default.
+    /// The mask of signals that were ignored, as by `nohup`. They are not caught, since the child
+    /// would then start with their default action in place of ignoring them.
     fn ignored() -> u64 {
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
         let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
@@ -127,7 +127,7 @@ mod signals {
         status.signal()
     }
 
-    /// Not of a signal that dumps core: the dump would be ghpace's.
+    /// Ends this process by `signal`, unless that would dump ghpace's core.
     pub fn die_of(signal: i32) {
         if signal != SIGQUIT && (FORWARDED.contains(&signal) || matches!(signal, SIGKILL | SIGPIPE))
         {

@@ -7,18 +7,15 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
-/// `ARGUMENTS:N` says that the first N programs named gh have been given these arguments, by their
-/// hash. If they come back here, those were copies of ghpace, or scripts that call it.
+/// Stops a loop through copies of ghpace, or scripts that call it, which are named gh. `HASH:N` says
+/// that the first N such programs on the PATH were already run with the arguments that have this hash.
 const TRIED_VARIABLE: &str = "GHPACE_GH_TRIED";
 
 /// This process's arguments. Under the name `gh`, they are all gh's.
 pub fn arguments() -> Vec<OsString> {
     let mut words: Vec<_> = env::args_os().collect();
-    if words
-        .first()
-        .and_then(|program| Path::new(program).file_stem())
-        .is_some_and(|name| name == "gh")
-    {
+    let name = words.first().and_then(|it| Path::new(it).file_stem());
+    if name.is_some_and(|name| name == "gh") {
         words.splice(..1, ["ghpace", "gh", "--"].map(OsString::from));
     }
     words

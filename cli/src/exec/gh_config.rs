@@ -9,6 +9,7 @@ use tokio::process::Command;
 use yaml_rust2::yaml::Hash;
 use yaml_rust2::{Yaml, YamlEmitter, YamlLoader};
 
+use crate::settings::read_if_present;
 use crate::ui::{Console, usage};
 
 const VARIABLE: &str = "GH_CONFIG_DIR";
@@ -35,23 +36,13 @@ impl GhConfig {
             None => Hash::new(),
         };
         let copy = private_folder().context("cannot make a temporary folder")?;
-        let socket = copy
-            .path()
-            .join(SOCKET)
-            .to_str()
-            .map(text)
-            .context("TMPDIR is not valid UTF-8")?;
-        let replaced = settings.replace(text(SOCKET_SETTING), socket);
-        if with_login
-            && replaced
-                .as_ref()
-                .and_then(Yaml::as_str)
-                .is_some_and(|socket| !socket.is_empty())
-        {
-            console.warn(
-                "gh_socket",
-                "gh's own http_unix_socket is not used under ghpace",
-            );
+        let socket = copy.path().join(SOCKET);
+        let socket = socket.to_str().context("TMPDIR is not valid UTF-8")?;
+        let replaced = settings.replace(text(SOCKET_SETTING), text(socket));
+        let own_socket = replaced.as_ref().and_then(Yaml::as_str);
+        if with_login && own_socket.is_some_and(|socket| !socket.is_empty()) {
+            let message = "gh's own http_unix_socket is not used under ghpace";
+            console.warn("gh_socket", message);
         }
         fs::write(copy.path().join(SETTINGS), to_yaml(&settings)?)
             .context("cannot copy gh's configuration")?;
@@ -97,11 +88,8 @@ pub fn is_relayed() -> bool {
 
 /// Undoes an enclosing `ghpace exec`, for gh alone.
 pub fn point_at_original(command: &mut Command) {
-    command.envs(
-        original()
-            .filter(|_| is_relayed())
-            .map(|folder| (VARIABLE, folder)),
-    );
+    let folder = original().filter(|_| is_relayed());
+    command.envs(folder.map(|folder| (VARIABLE, folder)));
 }
 
 fn original() -> Option<PathBuf> {
@@ -111,34 +99,18 @@ fn original() -> Option<PathBuf> {
 /// Where gh would look.
 fn in_use() -> Option<PathBuf> {
     let set = |name| {
-        env::var_os(name)
-            .filter(|value| !value.is_empty())
-            .map(PathBuf::from)
+        Some(PathBuf::from(
+            env::var_os(name).filter(|it| !it.is_empty())?,
+        ))
     };
-    let usual = || {
-        Some(
-            set("XDG_CONFIG_HOME")
-                .or_else(|| Some(env::home_dir()?.join(".config")))?
-                .join("gh"),
-        )
-    };
-    std::path::absolute(set(VARIABLE).or_else(usual)?).ok()
+    let config = set("XDG_CONFIG_HOME").or_else(|| Some(env::home_dir()?.join(".config")));
+    std::path::absolute(set(VARIABLE).or_else(|| Some(config?.join("gh")))?).ok()
 }
 
 fn read(path: &Path) -> anyhow::Result<Hash> {
     let cannot = || format!("cannot read gh's {}", path.display());
-    let yaml = match fs::read_to_string(path) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-            ) =>
-        {
-            String::new()
-        }
-        yaml => yaml.with_context(cannot)?,
-    };
-    parse(&yaml).with_context(cannot)
+    let yaml = read_if_present(path).with_context(cannot)?;
+    parse(&yaml.unwrap_or_default()).with_context(cannot)
 }
 
 pub fn parse(yaml: &str) -> anyhow::Result<Hash> {

@@ -59,7 +59,7 @@ pub async fn run_with_relay(
         return Ok(supervisor.start(command).await);
     }
 
-    let session = Session::open_with(options, |builder, _| Ok(builder))?.with_team_relay(options);
+    let session = Session::without_token(options)?.with_team_relay(options);
     let github = upstream(session.client.api(), variable);
     let (listener, address) = Listener::tcp((Ipv4Addr::LOCALHOST, 0).into(), None)
         .context("cannot listen on loopback")?;

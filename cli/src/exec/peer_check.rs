@@ -40,16 +40,13 @@ fn admits(tables: impl Iterator<Item = String>, addresses: Addresses, own: u32) 
     !is_listed
 }
 
-/// As the kernel's tables do.
+/// An address as `/proc/net/tcp` writes it.
 fn kernel_notation(address: SocketAddr) -> String {
     let SocketAddr::V4(address) = address else {
         return address.to_string();
     };
-    format!(
-        "{:08X}:{:04X}",
-        u32::from_ne_bytes(address.ip().octets()),
-        address.port()
-    )
+    let ip = u32::from_ne_bytes(address.ip().octets());
+    format!("{ip:08X}:{:04X}", address.port())
 }
 
 #[cfg(all(test, target_endian = "little"))]

@@ -11,6 +11,8 @@ use ghpace_tokio::{ApiUrl, Token};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
+use crate::settings::read_if_present;
+
 const VERSION: u64 = 1;
 
 #[derive(Debug)]
@@ -21,7 +23,7 @@ pub struct Login {
     pub token: Token,
 }
 
-/// An empty file whose modification time is all that it says.
+/// An empty file whose modification time records when something last happened.
 #[derive(Clone, Copy)]
 pub enum TimestampFile {
     LastWrite,
@@ -33,11 +35,8 @@ pub struct ConfigDir(PathBuf);
 
 impl ConfigDir {
     pub fn find() -> anyhow::Result<Self> {
-        Ok(Self(
-            etcetera::choose_base_strategy()?
-                .config_dir()
-                .join("ghpace"),
-        ))
+        let places = etcetera::choose_base_strategy()?;
+        Ok(Self(places.config_dir().join("ghpace")))
     }
 
     pub fn login_file(&self) -> PathBuf {
@@ -45,36 +44,25 @@ impl ConfigDir {
     }
 
     pub fn load(&self) -> anyhow::Result<Option<Login>> {
-        let login = match fs::read_to_string(self.login_file()) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                return Ok(None);
-            }
-            text => text
-                .map_err(Into::into)
-                .and_then(|text| Login::parse(&text)),
+        let path = self.login_file();
+        let load = || {
+            read_if_present(&path)?
+                .as_deref()
+                .map(Login::parse)
+                .transpose()
         };
-        login
-            .map(Some)
-            .with_context(|| self.login_file().display().to_string())
+        load().with_context(|| path.display().to_string())
     }
 
-    /// A temporary file is its owner's alone from the start, and takes the old one's place whole.
+    /// Through a temporary file, which only its owner can read and which replaces the old one atomically.
     pub fn save(&self, relay: &ApiUrl, api: &ApiUrl, token: &str) -> io::Result<()> {
         let mut directory = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut directory, 0o700);
         directory.recursive(true).create(&self.0)?;
         let mut file = NamedTempFile::new_in(&self.0)?;
-        writeln!(
-            file,
-            "{:#}",
-            json!({ "version": VERSION, "relay": relay.to_string(), "api": api.to_string(), "token": token })
-        )?;
+        let login = json!({ "version": VERSION, "relay": relay.to_string(), "api": api.to_string(), "token": token });
+        writeln!(file, "{login:#}")?;
         file.as_file().sync_all()?;
         file.persist(self.login_file())?;
         drop(fs::remove_file(self.path_of(TimestampFile::RelaySlow)));
@@ -153,11 +141,7 @@ mod tests {
 
     #[test]
     fn a_newer_version_is_refused_by_name() {
-        assert!(
-            Login::parse(&VERSION_1.replace(": 1", ": 2"))
-                .unwrap_err()
-                .to_string()
-                .contains("version 2")
-        );
+        let error = Login::parse(&VERSION_1.replace(": 1", ": 2")).unwrap_err();
+        assert!(error.to_string().contains("version 2"));
     }
 }

@@ -18,42 +18,30 @@ const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
     let config_dir = config_dir(options)?;
-    let relay: ApiUrl = url.parse().map_err(|_| {
-        usage(anyhow!(
-            "a relay's URL is such as https://relay.example.com"
-        ))
-    })?;
+    let example = "a relay's URL is such as https://relay.example.com";
+    let relay: ApiUrl = url.parse().ok().context(example).map_err(usage)?;
     if relay.to_string().starts_with("http:") && !relay.is_loopback() {
-        return Err(usage(anyhow!(
-            "your token is not sent to {relay} unencrypted: use https"
-        )));
+        let advice = anyhow!("your token is not sent to {relay} unencrypted: use https");
+        return Err(usage(advice));
     }
     let api = options.api()?;
+    let advice = "logging in takes your GitHub token: set GH_TOKEN, or run `gh auth login`";
     let token = find_token(&api).map_err(usage)?;
-    let token = token.ok_or_else(|| {
-        usage(anyhow!(
-            "logging in takes your GitHub token: set GH_TOKEN, or run `gh auth login`"
-        ))
-    })?;
-
-    let (status, answer) = ask(
-        &client_for(&relay, token, LOGIN_TIMEOUT),
-        Method::POST,
-        &api,
-    )
-    .await?;
+    let token = token.context(advice).map_err(usage)?;
+    let client = client_for(&relay, token, LOGIN_TIMEOUT);
+    let (status, answer) = ask(&client, Method::POST, &api).await?;
     let secret = match (status, answer["token"].as_str(), answer["message"].as_str()) {
         (StatusCode::OK, Some(secret), _) => secret,
         (StatusCode::OK | StatusCode::NOT_FOUND, ..) | (.., None) => {
             bail!("{relay} is not a team's relay (HTTP {})", status.as_u16())
         }
-        (.., Some(message)) => bail!(
-            "{} (HTTP {})",
-            message.trim_start_matches("ghpace: "),
-            status.as_u16()
-        ),
+        (.., Some(message)) => {
+            let message = message.trim_start_matches("ghpace: ");
+            bail!("{message} (HTTP {})", status.as_u16())
+        }
     };
-    // A relay before a rehearsal on this machine must not answer in github.com's place.
+    // A local relay in front of a local sandbox is saved for that sandbox, so that its made-up
+    // answers are never taken for github.com's.
     let api = answer["api"]
         .as_str()
         .and_then(|url| url.parse::<ApiUrl>().ok())
@@ -79,11 +67,8 @@ pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
         "Logged in to {relay}{}. Reads of public repositories on {api} now go there first.",
         who.unwrap_or_default()
     );
-    options.console().info_with(
-        "logged_in",
-        &message,
-        json!({ "relay": relay.to_string(), "user": user, "org": org }),
-    );
+    let fields = json!({ "relay": relay.to_string(), "user": user, "org": org });
+    options.console().info_with("logged_in", &message, fields);
     Ok(())
 }
 
@@ -119,12 +104,8 @@ fn config_dir(options: &Options) -> anyhow::Result<ConfigDir> {
 
 /// Has the relay forget a token that is no longer kept here.
 async fn revoke_token(Login { relay, api, token }: Login, options: &Options) {
-    let answer = ask(
-        &client_for(&relay, token, options.member.team_timeout),
-        Method::DELETE,
-        &api,
-    )
-    .await;
+    let client = client_for(&relay, token, options.member.team_timeout);
+    let answer = ask(&client, Method::DELETE, &api).await;
     if !matches!(answer, Ok((StatusCode::OK | StatusCode::UNAUTHORIZED, _))) {
         let message = format!(
             "{relay} could not be told to forget your token; its operator can, with `ghpace team revoke`"
@@ -139,29 +120,15 @@ async fn ask(relay: &Client, method: Method, api: &ApiUrl) -> anyhow::Result<(St
         .uri("/_ghpace/login")
         .header(API_HEADER, api.to_string());
     // A login that is done twice, or is lost, only leaves a token that nobody has.
-    let answer = match BufferedResponse::send(
-        relay,
-        request
-            .extension(no_wait_options().repeatable(true))
-            .body(())?,
-    )
-    .await
-    {
-        Err(error) => match error.retry_after() {
-            Some(wait) => bail!(
-                "the relay has had too many logins: try again in {} s",
-                wait.as_secs() + 1
-            ),
-            None => bail!(
-                "no answer from {}: {}",
-                relay.api(),
-                anyhow::Error::new(error).root_cause()
-            ),
-        },
-        Ok(answer) => answer,
+    let request = request.extension(no_wait_options().repeatable(true));
+    let error = match BufferedResponse::send(relay, request.body(())?).await {
+        Ok(answer) => return Ok((answer.head.status, answer.json())),
+        Err(error) => error,
     };
-    Ok((
-        answer.head.status,
-        serde_json::from_slice(&answer.body).unwrap_or_default(),
-    ))
+    if let Some(wait) = error.retry_after() {
+        let seconds = wait.as_secs() + 1;
+        bail!("the relay has had too many logins: try again in {seconds} s");
+    }
+    let error = anyhow!(error);
+    bail!("no answer from {}: {}", relay.api(), error.root_cause())
 }

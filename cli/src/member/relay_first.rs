@@ -1,4 +1,4 @@
-//! Asking the team's relay first. Whatever goes wrong, the member's own token is there to turn to.
+//! Asking the team's relay first. If anything goes wrong, the member's own token is used.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -55,7 +55,7 @@ impl RelayFirst {
             relay: client_for(&relay, token, timeout),
             max_age: options.max_age(),
             console: options.console().clone(),
-            // Even then writes are noted, for the commands that do ask the relay.
+            // With --no-team, writes are still noted, for other commands that do ask the relay.
             state: Mutex::new(State {
                 is_off: options.member.no_team,
                 ..State::default()
@@ -85,11 +85,9 @@ impl RelayFirst {
                 return Some(Response::from_parts(answer.head, answer.body.into()));
             }
             (StatusCode::FAILED_DEPENDENCY, Some(NOT_PUBLIC)) => {
-                let mut state = self.state.lock();
-                state
-                    .not_public
-                    .retain(|_, when| when.elapsed() < NOT_PUBLIC_TTL);
-                state.not_public.insert(read.repo, Instant::now());
+                let not_public = &mut self.state.lock().not_public;
+                not_public.retain(|_, when| when.elapsed() < NOT_PUBLIC_TTL);
+                not_public.insert(read.repo, Instant::now());
             }
             (StatusCode::FAILED_DEPENDENCY, _) => {}
             (StatusCode::UNAUTHORIZED, _) => self.turn_off(&format!(
@@ -103,18 +101,12 @@ impl RelayFirst {
 
     fn is_worth_asking(&self, repo: &RepoKey) -> bool {
         let state = self.state.lock();
+        let has_cooled_down = |age: Option<Duration>| age.is_none_or(|age| age >= FAILURE_COOLDOWN);
+        let not_public = state.not_public.get(repo);
         !state.is_off
-            && state
-                .failed
-                .is_none_or(|when| when.elapsed() >= FAILURE_COOLDOWN)
-            && state
-                .not_public
-                .get(repo)
-                .is_none_or(|when| when.elapsed() >= NOT_PUBLIC_TTL)
-            && self
-                .config_dir
-                .age_of(TimestampFile::RelaySlow)
-                .is_none_or(|age| age >= FAILURE_COOLDOWN)
+            && not_public.is_none_or(|when| when.elapsed() >= NOT_PUBLIC_TTL)
+            && has_cooled_down(state.failed.map(|when| when.elapsed()))
+            && has_cooled_down(self.config_dir.age_of(TimestampFile::RelaySlow))
     }
 
     /// It is made afresh, so that no credential or other header of the member's goes along.

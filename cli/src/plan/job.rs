@@ -38,11 +38,8 @@ impl Job {
                 .head(step)
                 .map_err(|error| format!("`path`: {error}"))?;
             let body = Payload::Bytes(&step.body);
-            let kind = if pacer.is_write(&head, body) {
-                Kind::Write
-            } else {
-                Kind::Read
-            };
+            let is_write = pacer.is_write(&head, body);
+            let kind = if is_write { Kind::Write } else { Kind::Read };
             classes.push((kind, pacer.is_repeatable(&head, body)));
             Ok(())
         });
@@ -94,10 +91,7 @@ impl Job {
     }
 
     fn count(&self, kind: Option<Kind>) -> u64 {
-        self.tasks
-            .iter()
-            .filter(|task| task.sends() == kind)
-            .count() as u64
+        self.tasks.iter().filter(|it| it.sends() == kind).count() as u64
     }
 }
 
@@ -112,11 +106,8 @@ fn open(path: &Path) -> anyhow::Result<Box<dyn BufRead>> {
 fn report_bad_plan(error: PlanError, console: &Console) -> anyhow::Error {
     if let PlanError::Bad(problems) = &error {
         for (line, cause) in problems.shown() {
-            console.error_with(
-                "bad_line",
-                &format!("line {line}: {cause}"),
-                json!({ "line": line }),
-            );
+            let message = format!("line {line}: {cause}");
+            console.error_with("bad_line", &message, json!({ "line": line }));
         }
     }
     match error {

@@ -48,7 +48,7 @@ pub struct RunOptions {
 }
 
 pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
-    let session = Session::open(options).await?;
+    let session = Session::open(options)?;
     let (client, console) = (&session.client, &session.console);
     let mut job = Job::load(&args, options, client.pacer())?;
     let interrupt = Interrupt::listen(console)?;

@@ -85,7 +85,8 @@ impl Eta {
 
     fn left(&self, now: Duration, countdown: Duration) -> Duration {
         let total = self.forecast_for(self.timeline.len());
-        // The forecast's own pace weighs as a quarter of the run, so a slow start does not scale the rest.
+        // Real time over forecast time. A quarter of the run is added to both, so that a few slow
+        // answers at the start do not inflate the whole estimate.
         let pace =
             (self.taken + total / 4).div_duration_f64(self.forecast_for(self.done) + total / 4);
         let between = |from: usize, to: usize| {
@@ -101,12 +102,8 @@ impl Eta {
 
     /// When the forecast has this many steps done.
     fn forecast_for(&self, steps: usize) -> Duration {
-        self.timeline
-            .get(..steps)
-            .unwrap_or(&self.timeline)
-            .last()
-            .copied()
-            .unwrap_or_default()
+        let done = self.timeline.get(..steps).unwrap_or(&self.timeline);
+        done.last().copied().unwrap_or_default()
     }
 }
 

@@ -93,51 +93,39 @@ impl<'a> ResultPrinter<'a> {
         self.progress.clear();
         self.console.clear();
         self.summarize(spent);
-        let (exit, event, message) = match stop {
+        let message = match stop {
             None if self.ok == self.steps => return Ok(Exit::Done),
             None => return Ok(Exit::Failed),
             Some(Stop::Fatal(error)) => return Err(error),
-            Some(Stop::Interrupted) => (Exit::Interrupted, "interrupted", "interrupted".to_owned()),
-            Some(Stop::FailFast { line }) => (
-                Exit::Failed,
-                "stopped",
-                format!("stopped at line {line}, because of --fail-fast"),
-            ),
-            Some(Stop::Unauthorized) => (
-                Exit::Failed,
-                "stopped",
-                format!(
-                    "stopped after {MAX_CONSECUTIVE_401S} answers of 401 in a row: the token is missing, wrong or expired"
-                ),
+            Some(Stop::Interrupted) => {
+                self.console.error("interrupted", "interrupted");
+                return Ok(Exit::Interrupted);
+            }
+            Some(Stop::FailFast { line }) => {
+                format!("stopped at line {line}, because of --fail-fast")
+            }
+            Some(Stop::Unauthorized) => format!(
+                "stopped after {MAX_CONSECUTIVE_401S} answers of 401 in a row: the token is missing, wrong or expired"
             ),
         };
-        self.console.error(event, &message);
-        Ok(exit)
+        self.console.error("stopped", &message);
+        Ok(Exit::Failed)
     }
 
     fn summarize(&self, spent: &Summary) {
         let not_run = self.steps - self.ok - self.failed - self.unknown;
-        let (elapsed, waited) = (
-            round_to_second(self.started.elapsed()),
-            round_to_second(spent.waited),
-        );
+        let elapsed = round_to_second(self.started.elapsed());
+        let waited = round_to_second(spent.waited);
         let others = [
             (self.failed, "failed"),
             (self.unknown, "unknown"),
             (not_run, "not run"),
         ];
-        let mut text = format!(
-            "{} in {}: {} ok",
-            plural(self.steps, "line"),
-            duration_text(elapsed),
-            self.ok
-        );
-        text.extend(
-            others
-                .iter()
-                .filter(|(lines, _)| *lines > 0)
-                .map(|(lines, what)| format!(", {lines} {what}")),
-        );
+        let (lines, time) = (plural(self.steps, "line"), duration_text(elapsed));
+        let mut text = format!("{lines} in {time}: {} ok", self.ok);
+        for (lines, what) in others.into_iter().filter(|(lines, _)| *lines > 0) {
+            text += &format!(", {lines} {what}");
+        }
         if self.from_journal > 0 {
             text += &format!(" ({} from the journal)", self.from_journal);
         }

@@ -95,11 +95,8 @@ impl StepResult {
             .body
             .as_ref()
             .and_then(|body| error_message(body.get().as_bytes()));
-        let parts: Vec<_> = [status, said, self.error.clone()]
-            .into_iter()
-            .flatten()
-            .collect();
-        parts.join(": ")
+        let parts = [status, said, self.error.clone()];
+        Vec::from_iter(parts.into_iter().flatten()).join(": ")
     }
 
     /// The line of output, without its newline.

@@ -1,4 +1,4 @@
-//! Carries out one step, and keeps the journal abreast of it.
+//! Carries out one step, and records it in the journal.
 
 use std::io;
 use std::sync::Arc;
@@ -109,12 +109,8 @@ impl Sender<'_> {
         });
         answer.status = Some(response.status().as_u16());
         answer.error = receipt.and_then(Receipt::hint).map(str::to_owned);
-        answer.next = Pager::new(self.client.api())
-            .next(&response)
-            .ok()
-            .flatten()
-            .map(|uri| uri.to_string());
-
+        let next = Pager::new(self.client.api()).next(&response);
+        answer.next = next.ok().flatten().map(|uri| uri.to_string());
         let (head, body) = response.into_parts();
         let error = match body.bytes(MAX_BODY).await {
             Ok(bytes) => return answer.with_body(&head.headers, &bytes),
@@ -126,7 +122,7 @@ impl Sender<'_> {
             }
             Err(error) => describe(&error),
         };
-        // A write has happened whether or not its answer can be shown, but a read's body is its point.
+        // A write has happened whether or not its answer can be shown, but a read without its body is useless.
         if kind == Kind::Read {
             answer.outcome = Outcome::Failed;
         }
@@ -134,7 +130,7 @@ impl Sender<'_> {
     }
 }
 
-/// Each of these would befall every later line too.
+/// Every later line would meet the same error.
 fn ends_the_run(error: &Error) -> bool {
     error.is_limit() || matches!(error.kind(), ErrorKind::Aborted | ErrorKind::Credential)
 }
@@ -156,17 +152,13 @@ fn stopped_by(error: Error, in_doubt: bool) -> Completion {
 }
 
 fn unanswered(error: &Error) -> StepResult {
-    let outcome = if error.may_have_happened() {
-        Outcome::Unknown
-    } else {
-        Outcome::Failed
+    let outcome = match error.may_have_happened() {
+        true => Outcome::Unknown,
+        false => Outcome::Failed,
     };
     StepResult::new(outcome).with_error(describe(error))
 }
 
 fn describe(error: &Error) -> String {
-    anyhow::Chain::new(error)
-        .map(ToString::to_string)
-        .collect::<Vec<_>>()
-        .join(": ")
+    Vec::from_iter(anyhow::Chain::new(error).map(ToString::to_string)).join(": ")
 }

@@ -36,14 +36,11 @@ pub enum ClientKind {
 }
 
 impl Caller {
-    /// `hold` is the patience of a program that is not known.
+    /// `hold` is how long to hold the request of a client whose timeout is not known.
     pub(super) fn of(headers: &HeaderMap, address: Option<IpAddr>, hold: Duration) -> Self {
         let agent = headers.get(USER_AGENT);
-        let kind = ClientKind::named(
-            agent
-                .and_then(|agent| agent.to_str().ok())
-                .unwrap_or_default(),
-        );
+        let name = agent.and_then(|agent| agent.to_str().ok());
+        let kind = ClientKind::named(name.unwrap_or_default());
         let usual = match kind {
             ClientKind::Gh | ClientKind::Curl => None,
             ClientKind::Octokit => Some(NODE_PATIENCE),

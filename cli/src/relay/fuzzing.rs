@@ -23,7 +23,7 @@ const RELAY: &str = "http://relay.test";
 pub fn route(api: &ApiUrl, mut head: request::Parts) {
     Caller::of(&head.headers, None, Duration::ZERO);
     crate::http_syntax::drop_hop_by_hop(&mut head.headers);
-    // The front refuses these before it routes.
+    // The handler rejects these before it routes.
     let host = head
         .headers
         .get(HOST)

@@ -58,7 +58,7 @@ impl<A: Responder> Relay<A> {
         })
     }
 
-    /// Makes it one user's own: it keeps no access log, and their gh may also name `sites`.
+    /// Makes it one user's own: it keeps no access log, and their gh may also reach the hosts in `sites`.
     pub fn private(
         self,
         sites: Vec<String>,
@@ -79,13 +79,8 @@ impl<A: Responder> Relay<A> {
         connection: &Connection,
     ) -> Response<Body> {
         let (head, body) = request.into_parts();
-        let caller = Caller::of(
-            &head.headers,
-            connection
-                .addresses
-                .map(|addresses| addresses.peer.ip().to_canonical()),
-            self.settings.hold,
-        );
+        let peer = connection.addresses.map(|it| it.peer.ip().to_canonical());
+        let caller = Caller::of(&head.headers, peer, self.settings.hold);
         let own_route = head.uri.path().strip_prefix(OWN_ROUTES);
         let is_probe = matches!(own_route, Some("health" | "metrics"));
         let record = (!is_probe).then(|| self.telemetry.begin(&head, caller));
@@ -101,7 +96,7 @@ impl<A: Responder> Relay<A> {
         };
         let response = match shared {
             Some(hit) => hit.map(Body::from),
-            // Boxed, so that neither a hit nor an idle connection carries the room for a call.
+            // Boxed, since this future is large and every hit and idle connection would pay for its size.
             None => Box::pin(self.respond(head, body, caller, connection))
                 .await
                 .unwrap_or_else(|rejection| rejection.response()),
@@ -140,10 +135,8 @@ impl<A: Responder> Relay<A> {
         let route = self.route(&mut head, connection)?;
         let own_route = head.uri.path().strip_prefix(OWN_ROUTES).map(str::to_owned);
         if own_route.as_deref() == Some("health") {
-            return Ok(reply::json(
-                StatusCode::OK,
-                &json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") }),
-            ));
+            let health = json!({ "status": "ok", "version": env!("CARGO_PKG_VERSION") });
+            return Ok(reply::json(StatusCode::OK, &health));
         }
         // An operator needs the relay's own routes most when its queue is full.
         let is_queued = own_route.is_none() || body.is_some();
@@ -174,10 +167,8 @@ impl<A: Responder> Relay<A> {
             return Ok(self.own_route(&name, Request::from_parts(head, body)).await);
         }
 
-        let (method, is_for_document) = (
-            head.method.clone(),
-            rewrite::is_for_document(&head, &route.uri),
-        );
+        let method = head.method.clone();
+        let is_for_document = rewrite::is_for_document(&head, &route.uri);
         head.uri = route.uri;
         let mut response = self.responder.answer(Request::from_parts(head, body)).await;
         drop_hop_by_hop(response.headers_mut());
@@ -204,39 +195,27 @@ impl<A: Responder> Relay<A> {
         if matches!(head.method, Method::CONNECT | Method::TRACE)
             || !head.uri.path().starts_with('/')
         {
-            return Err(Rejection(
-                StatusCode::METHOD_NOT_ALLOWED,
-                "this is no proxy: use the relay's URL in place of GitHub's".into(),
-            ));
+            let why = "this is no proxy: use the relay's URL in place of GitHub's";
+            return Err(Rejection::new(StatusCode::METHOD_NOT_ALLOWED, why));
         }
         let named = match head.headers.get_all(HOST).iter().collect::<Vec<_>>()[..] {
             [host] => Authority::try_from(host.as_bytes()).ok(),
             _ => None,
         };
-        let host = head
-            .uri
-            .authority()
-            .cloned()
-            .or(named)
-            .filter(|host| !host.as_str().contains('@'));
-        let host = host.ok_or_else(|| {
-            Rejection(
-                StatusCode::BAD_REQUEST,
-                "a request needs one valid Host".into(),
-            )
-        })?;
-        match (
-            self.names
-                .origin(&host, connection.addresses.map(|addresses| addresses.local)),
-            connection.addresses,
-        ) {
+        let host = head.uri.authority().cloned().or(named);
+        let Some(host) = host.filter(|host| !host.as_str().contains('@')) else {
+            let why = "a request needs one valid Host";
+            return Err(Rejection::new(StatusCode::BAD_REQUEST, why));
+        };
+        let local = connection.addresses.map(|addresses| addresses.local);
+        match (self.names.origin(&host, local), local) {
             (Some(origin), _) => self.routes.direct(head, &origin),
             (None, None) => self.routes.by_host(head, &host),
             (None, Some(_)) => {
                 let why = format!(
                     "this relay does not answer to {host}; if it should, name it with --public-url"
                 );
-                Err(Rejection(StatusCode::MISDIRECTED_REQUEST, why))
+                Err(Rejection::new(StatusCode::MISDIRECTED_REQUEST, why))
             }
         }
     }
@@ -273,6 +252,7 @@ impl<A: Responder> Relay<A> {
     }
 }
 
+/// Stops a write just before it is sent if its caller has gone, and notes whether it was sent.
 fn abort_if_hung_up(connection: Connection, was_sent: Arc<AtomicBool>) -> WriteWatch {
     WriteWatch::new(move |is_sending| {
         was_sent.store(is_sending, Ordering::SeqCst);

@@ -37,24 +37,17 @@ impl OwnHostnames {
         let Some(local) = local else {
             return (is_loopback(name) && host.port().is_none()).then(|| format!("http://{host}"));
         };
-        let scheme = if self.certificate.is_some() {
-            "https"
-        } else {
-            "http"
-        };
+        let scheme = self.certificate.as_ref().map_or("http", |_| "https");
         let is_address = is_loopback(name) || name.parse() == Ok(local.ip().to_canonical());
         let is_port = port_under(Some(scheme), host.port_u16()) == local.port();
         ((is_address && is_port) || self.is_certified(name)).then(|| format!("{scheme}://{host}"))
     }
 
     fn is_certified(&self, name: &str) -> bool {
-        let certificate = self
-            .certificate
-            .as_ref()
-            .and_then(|der| ParsedCertificate::try_from(der).ok());
-        certificate
-            .zip(ServerName::try_from(name).ok())
-            .is_some_and(|(certificate, name)| verify_server_name(&certificate, &name).is_ok())
+        let (Some(der), Ok(name)) = (&self.certificate, ServerName::try_from(name)) else {
+            return false;
+        };
+        ParsedCertificate::try_from(der).is_ok_and(|it| verify_server_name(&it, &name).is_ok())
     }
 }
 

@@ -38,22 +38,16 @@ pub struct Addresses {
 impl Listener {
     /// Also returns the address, in which a port of 0 has become a real one.
     pub fn tcp(address: SocketAddr, tls: Option<TlsAcceptor>) -> io::Result<(Self, SocketAddr)> {
-        let socket = if address.is_ipv4() {
-            TcpSocket::new_v4()
-        } else {
-            TcpSocket::new_v6()
-        }?;
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4()?,
+            SocketAddr::V6(_) => TcpSocket::new_v6()?,
+        };
         // On Windows this would let another program take the port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         let address = socket.local_addr()?;
-        Ok((
-            Self::Tcp {
-                socket: socket.listen(BACKLOG)?,
-                tls,
-            },
-            address,
-        ))
+        let socket = socket.listen(BACKLOG)?;
+        Ok((Self::Tcp { socket, tls }, address))
     }
 
     /// Replaces a socket that a killed relay left behind. The file goes when the listener does.
@@ -98,17 +92,8 @@ impl Listener {
             #[cfg(unix)]
             Self::Unix { socket, .. } => (Box::new(socket.accept().await?.0), None, None),
         };
-        Ok((
-            Stream {
-                connection: Connection {
-                    socket: Arc::new(Mutex::new(socket)),
-                    addresses,
-                },
-                stall,
-                stalled: None,
-            },
-            tls,
-        ))
+        let socket = Arc::new(Mutex::new(socket));
+        Ok((Stream::new(Connection { socket, addresses }, stall), tls))
     }
 }
 
@@ -154,11 +139,7 @@ impl Connection {
     /// Ends the connection, and discards what the caller still sends until it closes too. Closing on
     /// unread bytes would reset it, and a caller in mid-request would never see why it was refused.
     pub(super) async fn linger(self) -> io::Result<u64> {
-        let mut stream = Stream {
-            connection: self,
-            stall: Duration::ZERO,
-            stalled: None,
-        };
+        let mut stream = Stream::new(self, Duration::ZERO);
         stream.shutdown().await?;
         tokio::io::copy(&mut stream, &mut tokio::io::sink()).await
     }
@@ -169,6 +150,16 @@ pub(super) struct Stream {
     pub connection: Connection,
     stall: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
+}
+
+impl Stream {
+    fn new(connection: Connection, stall: Duration) -> Self {
+        Self {
+            connection,
+            stall,
+            stalled: None,
+        }
+    }
 }
 
 impl AsyncRead for Stream {

@@ -1,7 +1,7 @@
 //! The relay: an HTTP server that gives any client ghpace's pacing, waiting and cache.
 //!
 //! ```text
-//! listen → server → front: Host, route, queue, body → Answerer → front: URLs, Cache-Status, log
+//! listen → server → handler: Host, route, queue, body → Responder → handler: URLs, Cache-Status, log
 //! ```
 //!
 //! Only the [`Responder`] knows whose credential is used, and which requests are served.
@@ -38,7 +38,7 @@ pub use self::telemetry::IdentityStatus;
 /// hold a [`Caller`], and a [`WriteWatch`](ghpace_tokio::WriteWatch) that stops a write whose caller
 /// has gone. The future is dropped when the caller goes.
 pub trait Responder: Send + Sync + 'static {
-    /// Whether it heeds [`CacheOnly`], so that identical reads can share one answer.
+    /// Whether it supports [`CacheOnly`], so that identical reads can share one answer.
     const SUPPORTS_CACHE_ONLY: bool = false;
 
     /// Answers a request for GitHub. Its URI is GitHub's own, with no `.` or `..` in the path.

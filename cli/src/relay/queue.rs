@@ -19,7 +19,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::reply::Rejection;
 use crate::settings::RelayOptions;
 
-/// A body this small is always in memory, so that an ordinary GraphQL query is known for a read.
+/// A body this small is always in memory, where the core can see that a GraphQL query is a read.
 const SMALL_BODY: u64 = 16 << 10;
 /// One up to this size is in memory while there is room, and any other in a temporary file.
 const MEDIUM_BODY: u64 = 1 << 20;
@@ -67,7 +67,7 @@ impl RequestQueue {
                 "the queue is full: {limit} requests may wait, and {} of one caller's (--max-queue)",
                 limit / 2
             );
-            return Err(Rejection(StatusCode::TOO_MANY_REQUESTS, why));
+            return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, why));
         }
         queue.length += 1;
         queue.by_caller.insert(caller, own + 1);
@@ -102,7 +102,8 @@ impl QueueSlot<'_> {
             if let Some(fingerprint) = fingerprint {
                 fingerprint.write(&chunk);
             }
-            // Room is taken for all that is announced, or many bodies would each half fit.
+            // Memory is reserved for the whole announced length, so that many bodies do not each
+            // take some and then all move to disk.
             let size = length + body.size_hint().lower();
             if spool.is_none()
                 && (size <= SMALL_BODY
@@ -113,10 +114,8 @@ impl QueueSlot<'_> {
                 continue;
             }
             if !reserve(&mut self.disk, &self.queue.disk, length) {
-                return Err(Rejection(
-                    StatusCode::TOO_MANY_REQUESTS,
-                    "too many large bodies are waiting".into(),
-                ));
+                let why = "too many large bodies are waiting";
+                return Err(Rejection::new(StatusCode::TOO_MANY_REQUESTS, why));
             }
             let file = match &mut spool {
                 Some(file) => file,
@@ -140,28 +139,21 @@ impl QueueSlot<'_> {
         body: &mut Incoming,
         length: &mut u64,
     ) -> Result<Option<Bytes>, Rejection> {
-        let RelayOptions {
-            max_body,
-            idle_timeout,
-            ..
-        } = self.queue.settings;
+        let settings = &self.queue.settings;
+        let (max_body, idle_timeout) = (settings.max_body, settings.idle_timeout);
         if length.saturating_add(body.size_hint().lower()) > max_body {
             let why = format!(
                 "the body is larger than {} (--max-body)",
                 HumanBytes(max_body)
             );
-            return Err(Rejection(StatusCode::PAYLOAD_TOO_LARGE, why));
+            return Err(Rejection::new(StatusCode::PAYLOAD_TOO_LARGE, why));
         }
-        let frame = tokio::time::timeout(idle_timeout, body.frame())
-            .await
-            .map_err(|_| {
-                Rejection(
-                    StatusCode::REQUEST_TIMEOUT,
-                    "the body stalled (--idle-timeout)".into(),
-                )
-            })?
-            .transpose()
-            .map_err(|_| Rejection(StatusCode::BAD_REQUEST, "the body broke off".into()))?;
+        let Ok(frame) = tokio::time::timeout(idle_timeout, body.frame()).await else {
+            let why = "the body stalled (--idle-timeout)";
+            return Err(Rejection::new(StatusCode::REQUEST_TIMEOUT, why));
+        };
+        let broke_off = |_| Rejection::new(StatusCode::BAD_REQUEST, "the body broke off");
+        let frame = frame.transpose().map_err(broke_off)?;
         let chunk = frame.map(|frame| frame.into_data().unwrap_or_default());
         *length += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         Ok(chunk)
@@ -179,10 +171,8 @@ impl Drop for QueueSlot<'_> {
 }
 
 fn cannot_spool(error: io::Error) -> Rejection {
-    Rejection(
-        StatusCode::INSUFFICIENT_STORAGE,
-        format!("cannot keep the body in a temporary file: {error}"),
-    )
+    let why = format!("cannot keep the body in a temporary file: {error}");
+    Rejection::new(StatusCode::INSUFFICIENT_STORAGE, why)
 }
 
 /// The semaphores count KiB, so that the disk's allowance fits in a permit count on any platform.

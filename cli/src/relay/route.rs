@@ -23,7 +23,7 @@ pub struct Routes {
     rest: String,
     /// `None` if the API takes its uploads itself.
     uploads: Option<String>,
-    /// Whether the API is on loopback, where it stands in for `sites` and nothing may reach them.
+    /// An API on loopback is a rehearsal: it answers for all of `sites`, and the real ones are never reached.
     is_loopback_api: bool,
     /// The GitHubs that gh may name on a Unix socket.
     sites: Vec<String>,
@@ -61,16 +61,9 @@ impl Routes {
 
     /// For a request to the relay's own `origin`, in github.com's layout or in Enterprise Server's.
     pub fn direct(&self, head: &request::Parts, origin: &str) -> Result<Route, Rejection> {
-        let prefix = if head.uri.path().starts_with("/api/") {
-            REST
-        } else {
-            ""
-        };
-        self.on_api(
-            head,
-            format!("{origin}{prefix}"),
-            format!("{origin}{UPLOADS}"),
-        )
+        let is_enterprise = head.uri.path().starts_with("/api/");
+        let rest = format!("{origin}{}", if is_enterprise { REST } else { "" });
+        self.on_api(head, rest, format!("{origin}{UPLOADS}"))
     }
 
     /// For a request on a Unix socket, where gh sends the traffic of every host.
@@ -90,28 +83,20 @@ impl Routes {
             is_under(site) || (*site == "github.com" && is_under("githubusercontent.com"))
         });
         let own_scheme = self.rest.split(':').next().unwrap_or_default();
+        let is_api_of =
+            |site| [format!("api.{site}"), format!("uploads.{site}")].contains(&name.to_owned());
         let scheme = match site {
             _ if self.api.resolve(&format!("{own_scheme}://{name}/")).is_ok() => {
                 own_scheme.to_owned()
             }
-            Some(site)
-                if self.is_loopback_api && name == site && head.uri.path().starts_with("/api/") =>
-            {
+            Some(_) if !self.is_loopback_api => "https".to_owned(),
+            Some(site) if name == site && head.uri.path().starts_with("/api/") => {
                 return self.direct(head, &format!("https://{site}"));
             }
-            Some(site)
-                if self.is_loopback_api
-                    && ["api", "uploads"]
-                        .iter()
-                        .any(|part| name == format!("{part}.{site}")) =>
-            {
-                return self.on_api(
-                    head,
-                    format!("https://api.{site}"),
-                    format!("https://uploads.{site}"),
-                );
+            Some(site) if is_api_of(site) => {
+                let uploads = format!("https://uploads.{site}");
+                return self.on_api(head, format!("https://api.{site}"), uploads);
             }
-            Some(_) if !self.is_loopback_api => "https".to_owned(),
             _ => self.download_scheme(head, host)?,
         };
         let uri = format!("{scheme}://{name}{}", target(head))
@@ -142,14 +127,12 @@ impl Routes {
         let scheme = scheme.filter(|_| matches!(head.method, Method::GET | Method::HEAD));
         head.headers.remove(AUTHORIZATION);
         head.headers.remove(COOKIE);
-        // Its URL is signed, and will not be asked for again.
+        // A download's URL is signed and used once, so caching it would only waste room.
         head.headers
             .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         scheme.ok_or_else(|| {
-            Rejection(
-                StatusCode::MISDIRECTED_REQUEST,
-                format!("this relay serves {}, and does not go to {host}", self.api),
-            )
+            let why = format!("this relay serves {}, and does not go to {host}", self.api);
+            Rejection::new(StatusCode::MISDIRECTED_REQUEST, why)
         })
     }
 
@@ -167,11 +150,8 @@ impl Routes {
                 .filter(|tail| tail.is_empty() || tail.starts_with(['/', '?']))
         };
         let endpoint = below(REST).unwrap_or(target);
-        let url = match (
-            below("/graphql").or(below("/api/graphql")),
-            self.uploads.as_ref(),
-            below(UPLOADS),
-        ) {
+        let graphql = below("/graphql").or(below("/api/graphql"));
+        let url = match (graphql, self.uploads.as_ref(), below(UPLOADS)) {
             (Some(tail), ..) => {
                 format!("{}{tail}", self.api.resolve("graphql").map_err(malformed)?)
             }
@@ -181,12 +161,8 @@ impl Routes {
             }
             _ => format!("{}{endpoint}", self.rest),
         };
-        let roots = self
-            .uploads
-            .clone()
-            .map(|root| (root, uploads))
-            .into_iter()
-            .chain([(self.rest.clone(), rest)]);
+        let uploads = self.uploads.clone().map(|root| (root, uploads));
+        let roots = uploads.into_iter().chain([(self.rest.clone(), rest)]);
         Ok(Route {
             uri: self.api.resolve(&url).map_err(malformed)?,
             urls: roots.collect(),
@@ -208,7 +184,7 @@ fn is_assets(path: &str) -> bool {
 }
 
 fn malformed(error: impl ToString) -> Rejection {
-    Rejection(StatusCode::BAD_REQUEST, error.to_string())
+    Rejection::new(StatusCode::BAD_REQUEST, error)
 }
 
 #[cfg(test)]
@@ -221,13 +197,8 @@ mod tests {
 
     fn head(line: &str) -> request::Parts {
         let (method, target) = line.split_once(' ').unwrap();
-        http::Request::builder()
-            .method(method)
-            .uri(target)
-            .body(())
-            .unwrap()
-            .into_parts()
-            .0
+        let request = http::Request::builder().method(method).uri(target);
+        request.body(()).unwrap().into_parts().0
     }
 
     fn by_host(routes: &Routes, host: &str, line: &str) -> Option<String> {
@@ -239,68 +210,34 @@ mod tests {
 
     #[test]
     fn either_layout_reaches_either_kind_of_github() {
-        let (cloud, server) = (
-            routes("https://api.github.com"),
-            routes("https://ghe.example/api/v3"),
-        );
-        let assets = "/repos/a/b/releases/1/assets?name=x";
+        let cloud = routes("https://api.github.com");
+        let server = routes("https://ghe.example/api/v3");
+        // `@` is the path of a release's assets.
+        let spelt = |text: &str| text.replace('@', "/repos/a/b/releases/1/assets?name=x");
         for (line, on_cloud, on_server) in [
+            ("GET /user?a=1", "api.github.com/user?a=1", "/v3/user?a=1"),
+            ("GET /api/v3/user", "api.github.com/user", "/v3/user"),
             (
-                "GET /user?a=1".into(),
-                "api.github.com/user?a=1".into(),
-                "/api/v3/user?a=1".into(),
+                "GET //other.example/x",
+                "api.github.com//other.example/x",
+                "/v3//other.example/x",
             ),
-            (
-                "GET /api/v3/user".into(),
-                "api.github.com/user".into(),
-                "/api/v3/user".into(),
-            ),
-            (
-                "GET //other.example/x".into(),
-                "api.github.com//other.example/x".into(),
-                "/api/v3//other.example/x".into(),
-            ),
-            (
-                "POST /graphql".into(),
-                "api.github.com/graphql".into(),
-                "/api/graphql".into(),
-            ),
-            (
-                "POST /api/graphql".into(),
-                "api.github.com/graphql".into(),
-                "/api/graphql".into(),
-            ),
-            (
-                format!("GET {assets}"),
-                format!("api.github.com{assets}"),
-                format!("/api/v3{assets}"),
-            ),
-            (
-                format!("POST {assets}"),
-                format!("uploads.github.com{assets}"),
-                format!("/api/uploads{assets}"),
-            ),
-            (
-                format!("POST /api/uploads{assets}"),
-                format!("uploads.github.com{assets}"),
-                format!("/api/uploads{assets}"),
-            ),
+            ("POST /graphql", "api.github.com/graphql", "/graphql"),
+            ("POST /api/graphql", "api.github.com/graphql", "/graphql"),
+            ("GET @", "api.github.com@", "/v3@"),
+            ("POST @", "uploads.github.com@", "/uploads@"),
+            ("POST /api/uploads@", "uploads.github.com@", "/uploads@"),
         ] {
-            let to = |routes: &Routes| {
-                routes
-                    .direct(&head(&line), "http://relay")
-                    .unwrap()
-                    .uri
-                    .to_string()
-            };
-            assert_eq!(to(&cloud), format!("https://{on_cloud}"));
-            assert_eq!(to(&server), format!("https://ghe.example{on_server}"));
+            let head = head(&spelt(line));
+            let to = |it: &Routes| it.direct(&head, "http://relay").unwrap().uri.to_string();
+            assert_eq!(to(&cloud), spelt(&format!("https://{on_cloud}")));
+            assert_eq!(
+                to(&server),
+                spelt(&format!("https://ghe.example/api{on_server}"))
+            );
         }
-        assert!(
-            server
-                .direct(&head("GET /%2e%2e/../setup"), "http://relay")
-                .is_err()
-        );
+        let escaping = head("GET /%2e%2e/../setup");
+        assert!(server.direct(&escaping, "http://relay").is_err());
     }
 
     #[test]

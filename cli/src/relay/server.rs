@@ -11,7 +11,7 @@ use http::{HeaderValue, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::either::Either;
@@ -25,13 +25,13 @@ use super::{Listener, Relay, Responder};
 const MAX_HEAD_BYTES: usize = 16 << 10;
 /// Connections beyond one for each place in the queue.
 const SPARE_CONNECTIONS: usize = 1024;
-/// How long a connection that is only to be refused may take to ask.
+/// How long a connection that will be rejected may take to send its request.
 const REJECTED_IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a refused caller may go on sending before it is cut off.
 const LINGER: Duration = Duration::from_secs(5);
 /// After a failed `accept`, which mostly means that no file descriptor is left.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// Once the relay is stopping, a request that cannot leave within this time is sent away.
+/// Once the relay is stopping, a request that cannot be sent within this time is told to retry.
 const SHUTDOWN_MAX_WAIT: Duration = Duration::from_secs(2);
 
 impl<A: Responder> Relay<A> {
@@ -54,28 +54,20 @@ impl<A: Responder> Relay<A> {
                 Some(_) = connections.join_next() => continue,
                 (accepted, ..) = select_all(accepting) => accepted,
             };
-            match (
-                std::mem::replace(&mut is_failing, accepted.is_err()),
-                accepted,
-            ) {
-                (_, Ok((stream, tls))) => {
+            let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
+            match accepted {
+                Ok((stream, tls)) => {
                     let why = || format!("the relay has its {limit} connections (--max-queue)");
                     let rejection = (connections.len() >= limit)
-                        .then(|| Rejection(StatusCode::TOO_MANY_REQUESTS, why()));
-                    connections.spawn(relay.clone().serve_connection(
-                        stream,
-                        tls,
-                        rejection,
-                        stopping.clone(),
-                    ));
+                        .then(|| Rejection::new(StatusCode::TOO_MANY_REQUESTS, why()));
+                    let (relay, stopping) = (relay.clone(), stopping.clone());
+                    connections.spawn(relay.serve_connection(stream, tls, rejection, stopping));
                 }
-                (false, Err(error)) => {
-                    relay.session.console.warn(
-                        "accept_failed",
-                        &format!("cannot accept a connection: {error}"),
-                    );
+                Err(_) if was_failing => sleep(ACCEPT_PAUSE).await,
+                Err(error) => {
+                    let message = format!("cannot accept a connection: {error}");
+                    relay.session.console.warn("accept_failed", &message);
                 }
-                (true, Err(_)) => sleep(ACCEPT_PAUSE).await,
             }
         };
         drop(listeners);
@@ -84,12 +76,8 @@ impl<A: Responder> Relay<A> {
             .pacer()
             .wind_down(client.layer().now() + SHUTDOWN_MAX_WAIT);
         stopping.cancel();
-        drop(
-            timeout(grace, async {
-                while connections.join_next().await.is_some() {}
-            })
-            .await,
-        );
+        let all_closed = async { while connections.join_next().await.is_some() {} };
+        drop(timeout(grace, all_closed).await);
         connections.shutdown().await;
         outcome
     }
@@ -98,25 +86,22 @@ impl<A: Responder> Relay<A> {
         self: Arc<Self>,
         stream: Stream,
         tls: Option<TlsAcceptor>,
-        rejection: Option<Rejection>,
+        mut rejection: Option<Rejection>,
         stopping: CancellationToken,
     ) {
         let connection = stream.connection.clone();
-        let rejection = match (rejection, self.peer_check.zip(connection.addresses)) {
-            (None, Some((admits, addresses))) => {
-                let is_admitted = tokio::task::spawn_blocking(move || admits(addresses))
-                    .await
-                    .unwrap_or(false);
-                (!is_admitted).then(|| {
-                    Rejection(StatusCode::FORBIDDEN, "this relay is another user's".into())
-                })
-            }
-            (rejection, _) => rejection,
-        };
-        let idle = if rejection.is_some() {
-            REJECTED_IDLE_TIMEOUT
-        } else {
-            self.settings.idle_timeout
+        if let (None, Some(check), Some(addresses)) =
+            (&rejection, self.peer_check, connection.addresses)
+            && !spawn_blocking(move || check(addresses))
+                .await
+                .unwrap_or(false)
+        {
+            let why = "this relay is another user's";
+            rejection = Some(Rejection::new(StatusCode::FORBIDDEN, why));
+        }
+        let idle = match rejection {
+            Some(_) => REJECTED_IDLE_TIMEOUT,
+            None => self.settings.idle_timeout,
         };
         let stream = match tls {
             None => Either::Left(stream),
@@ -147,12 +132,9 @@ impl<A: Responder> Relay<A> {
                 .title_case_headers(true)
                 .serve_connection(TokioIo::new(stream), service)
         );
-        // hyper has answered whatever can be answered, and a broken connection is the caller's affair.
-        if stopping
-            .run_until_cancelled(serving.as_mut())
-            .await
-            .is_none()
-        {
+        // Errors are ignored: hyper has replied to a bad request, and a broken connection needs no log.
+        let ended = stopping.run_until_cancelled(serving.as_mut()).await;
+        if ended.is_none() {
             serving.as_mut().graceful_shutdown();
             drop(serving.await);
         }

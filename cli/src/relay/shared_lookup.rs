@@ -1,6 +1,6 @@
-//! Identical reads that arrive together share one look in the cache.
+//! Identical reads that arrive together share one lookup in the cache.
 //!
-//! The look begins after the last of them has arrived, so what it finds is as fresh as what each
+//! The lookup begins after the last of them has arrived, so its result is as fresh as what each
 //! would have found alone. Nothing is kept afterwards.
 
 use std::collections::HashMap;
@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 /// Where a request arrived, and every byte of it.
 type Key = Arc<(Option<SocketAddr>, Vec<u8>)>;
 
-/// The crowds that can still be joined.
+/// The lookups that have not begun, and so can still be joined.
 #[derive(Default)]
 pub struct SharedLookups(Mutex<HashMap<Key, Arc<SharedLookup>>>);
 
@@ -27,8 +27,8 @@ struct SharedLookup {
 }
 
 impl SharedLookups {
-    /// What `look` finds for all who came with this request. It is told how many they are, and is not
-    /// called for one alone.
+    /// Runs `look` once for all identical requests, and tells it how many they are. A request that is
+    /// alone gets `None`.
     pub async fn share<Look: Future<Output = Option<Response<Bytes>>>>(
         &self,
         head: &request::Parts,
@@ -43,7 +43,7 @@ impl SharedLookups {
             lookup.clone()
         };
         let gather_and_look = async || {
-            // The runtime first reads the requests that have already come.
+            // Yielding lets the requests that have already arrived join.
             let closing = scopeguard::guard((), |()| self.close(&key, &lookup));
             tokio::task::yield_now().await;
             drop(closing);
@@ -66,7 +66,7 @@ impl SharedLookups {
     }
 }
 
-/// No part of a request holds a line break, so no two requests are spelt alike.
+/// No part of a request holds a line break, so different requests have different keys.
 fn request_key(head: &request::Parts) -> Vec<u8> {
     let target = [
         head.uri.authority().map(|host| host.as_str()),

@@ -1,7 +1,7 @@
 //! A relay that runs by itself, as under `ghpace serve`: its sockets, its TLS and its end.
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -50,17 +50,12 @@ pub async fn run<A: Responder>(mut relay: Relay<A>, args: ListenOptions) -> anyh
     (relay.names.public, relay.names.certificate) = (args.public_urls, certificate);
 
     writeln!(io::stdout(), "{url}")?;
-    console.info_with(
-        "listening",
-        &format!("Relaying {url} to {api}"),
-        json!({ "url": url, "api": api.to_string() }),
-    );
+    let fields = json!({ "url": url, "api": api.to_string() });
+    console.info_with("listening", &format!("Relaying {url} to {api}"), fields);
     let stop = async {
         interrupt.requested().await;
-        console.info(
-            "stopping",
-            "Finishing the requests in flight; a second signal leaves at once",
-        );
+        let message = "Finishing the requests in flight; a second signal leaves at once";
+        console.info("stopping", message);
     };
     relay.serve(listeners, stop, args.grace).await;
     Ok(Exit::Done)
@@ -87,10 +82,9 @@ fn listen(
         let (listener, mut bound) =
             Listener::tcp(address, tls).with_context(|| format!("cannot listen on {address}"))?;
         if bound.ip().is_unspecified() {
-            bound.set_ip(if bound.is_ipv4() {
-                Ipv4Addr::LOCALHOST.into()
-            } else {
-                std::net::Ipv6Addr::LOCALHOST.into()
+            bound.set_ip(match bound {
+                SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+                SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
             });
         }
         listeners.push(listener);

@@ -23,10 +23,10 @@ pub const MEDIA_TYPE: &str = "application/openmetrics-text; version=1.0.0; chars
 /// The status of a request whose caller hung up, as nginx logs it.
 const CALLER_GONE: u16 = 499;
 const DURATION_BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60.0, 300.0, 900.0];
-/// A shorter credential is made up, and would be found in paths by chance.
+/// A shorter credential cannot be a real one, and masking it would hit paths by chance.
 const MIN_SECRET_LENGTH: usize = 16;
 
-type Labels = Vec<(&'static str, String)>;
+type Gauges = Family<Vec<(&'static str, String)>, Gauge<u64, AtomicU64>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Series {
@@ -82,72 +82,40 @@ impl Telemetry {
     ) -> String {
         let mut registry = Registry::with_prefix("ghpace");
         registry.register("requests", "Requests from callers", self.requests.clone());
-        registry.register(
-            "request_duration_seconds",
-            "Time until the head of the answer",
-            self.durations.clone(),
-        );
-        for (name, help, count) in [
-            (
-                "upstream_requests",
-                "Requests sent to GitHub",
-                summary.requests,
-            ),
-            (
-                "quota_spent",
-                "Requests that counted against a primary budget",
-                summary.quota_spent,
-            ),
-            (
-                "quota_saved",
-                "Answers that cost no quota",
-                summary.quota_saved,
-            ),
-        ] {
-            registry.register(name, help, ConstCounter::new(count));
-        }
-        registry.register(
-            "waited_seconds",
-            "Time held by GitHub's limits",
-            ConstCounter::new(summary.waited.as_secs_f64()),
-        );
-        for (name, help, level) in [
-            (
-                "requests_waiting",
-                "Requests that await their answer",
-                f64::from(waiting),
-            ),
-            (
-                "pause_seconds",
-                "What is left of a secondary limit",
-                status.paused_for.unwrap_or_default().as_secs_f64(),
-            ),
-            (
-                "writes_in_minute",
-                "Writes in the last minute",
-                status.writes_in_minute as f64,
-            ),
-        ] {
-            registry.register(name, help, ConstGauge::new(level));
-        }
-        let remaining = Family::<Labels, Gauge<u64, AtomicU64>>::default();
+        let help = "Time until the head of the answer";
+        registry.register("request_duration_seconds", help, self.durations.clone());
+
+        let mut counter =
+            |name, help, count| registry.register(name, help, ConstCounter::new(count));
+        let (sent, spent, saved) = (summary.requests, summary.quota_spent, summary.quota_saved);
+        counter("upstream_requests", "Requests sent to GitHub", sent);
+        let help = "Requests that counted against a primary budget";
+        counter("quota_spent", help, spent);
+        counter("quota_saved", "Answers that cost no quota", saved);
+        let waited = ConstCounter::new(summary.waited.as_secs_f64());
+        registry.register("waited_seconds", "Time held by GitHub's limits", waited);
+
+        let mut gauge =
+            |name, help, level: f64| registry.register(name, help, ConstGauge::new(level));
+        let pause = status.paused_for.unwrap_or_default().as_secs_f64();
+        let writes = status.writes_in_minute as f64;
+        let help = "Requests that await their answer";
+        gauge("requests_waiting", help, waiting.into());
+        gauge("pause_seconds", "What is left of a secondary limit", pause);
+        gauge("writes_in_minute", "Writes in the last minute", writes);
+
+        let remaining = Gauges::default();
         for budget in &status.budgets {
             // GitHub names the resource, and the encoder does not escape a label.
-            let resource = budget
-                .resource
-                .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+            let resource = (budget.resource).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let credential = budget.account.to_string();
+            let labels = vec![("credential", credential), ("resource", resource)];
             remaining
-                .get_or_create(&vec![
-                    ("credential", budget.account.to_string()),
-                    ("resource", resource),
-                ])
+                .get_or_create(&labels)
                 .set(budget.remaining.into());
         }
-        registry.register(
-            "budget_remaining",
-            "What is left of a primary budget",
-            remaining,
-        );
+        let help = "What is left of a primary budget";
+        registry.register("budget_remaining", help, remaining);
         register_pool(&mut registry, pool);
         let mut text = String::new();
         encode(&mut text, &registry).map_or_else(|_| String::new(), |()| text)
@@ -156,32 +124,19 @@ impl Telemetry {
 
 fn register_pool(registry: &mut Registry, pool: &[IdentityStatus]) {
     let mut register = |name, help, level: fn(&IdentityStatus) -> Option<u64>| {
-        let gauges = Family::<Labels, Gauge<u64, AtomicU64>>::default();
-        for (identity, level) in pool
-            .iter()
-            .filter_map(|identity| Some((identity, level(identity)?)))
-        {
-            gauges
-                .get_or_create(&vec![("identity", identity.name.clone())])
-                .set(level);
+        let gauges = Gauges::default();
+        for (identity, level) in pool.iter().filter_map(|it| Some((it, level(it)?))) {
+            let labels = vec![("identity", identity.name.clone())];
+            gauges.get_or_create(&labels).set(level);
         }
         registry.register(name, help, gauges);
     };
-    register(
-        "pool_alive",
-        "Whether GitHub accepts an identity",
-        |identity| Some(identity.alive.into()),
-    );
-    register(
-        "pool_remaining",
-        "What is left of an identity's budget",
-        |identity| identity.remaining.map(Into::into),
-    );
-    register(
-        "pool_pause_seconds",
-        "What is left of a secondary limit on an identity",
-        |identity| Some(identity.paused_seconds),
-    );
+    let help = "Whether GitHub accepts an identity";
+    register("pool_alive", help, |it| Some(it.alive.into()));
+    let help = "What is left of an identity's budget";
+    register("pool_remaining", help, |it| it.remaining.map(Into::into));
+    let help = "What is left of a secondary limit on an identity";
+    register("pool_pause_seconds", help, |it| Some(it.paused_seconds));
 }
 
 /// One request. It is recorded when dropped, so also when its caller hangs up.
@@ -210,64 +165,46 @@ impl RequestRecord<'_> {
 
 impl Drop for RequestRecord<'_> {
     fn drop(&mut self) {
-        let Self {
-            telemetry,
-            method,
-            path,
-            status,
-            cache,
-            ..
-        } = &*self;
-        let elapsed = self.began.elapsed();
-        // A caller can invent methods, and each would be a series for good.
-        let known = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]
-            .into_iter()
-            .find(|known| method == known);
+        let (telemetry, method) = (self.telemetry, self.method.as_str());
+        let (status, cache, elapsed) = (self.status, self.cache, self.began.elapsed());
+        // A caller can invent methods, and each would add a series that never goes away.
+        let known = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"];
         let labels = Series {
-            method: known.unwrap_or("other"),
-            status: *status,
+            method: known
+                .into_iter()
+                .find(|it| *it == method)
+                .unwrap_or("other"),
+            status,
             cache,
         };
         telemetry.requests.get_or_create(&labels).inc();
         telemetry.durations.observe(elapsed.as_secs_f64());
-
-        let Some((log, path)) = telemetry.log.as_ref().zip(path.as_ref()) else {
+        let Some((log, path)) = telemetry.log.as_ref().zip(self.path.as_ref()) else {
             return;
         };
         let time = humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string();
-        let peer = self
-            .caller
-            .address
-            .map_or("socket".into(), |address| address.to_string());
+        let peer = (self.caller.address).map_or("socket".into(), |address| address.to_string());
         let (client, ms) = (self.caller.kind.name(), elapsed.as_millis() as u64);
         let fields = json!({
-            "time": time, "peer": peer, "client": client, "method": method.as_str(), "path": path,
+            "time": time, "peer": peer, "client": client, "method": method, "path": path,
             "status": status, "cache": cache, "ms": ms,
         });
-        log.info_with(
-            "request",
-            &format!("{time} {peer} {client} {method} {path} {status} {cache} {ms}ms"),
-            fields,
-        );
+        let line = format!("{time} {peer} {client} {method} {path} {status} {cache} {ms}ms");
+        log.info_with("request", &line, fields);
     }
 }
 
 /// The path alone, since a query can hold a signature, and with no segment that is a credential.
 fn without_secrets(head: &request::Parts) -> String {
-    let own = head
-        .headers
-        .get(AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.rsplit(' ').next());
+    let own = head.headers.get(AUTHORIZATION);
+    let own = own.and_then(|value| value.to_str().ok()?.rsplit(' ').next());
     let own = own.filter(|secret| secret.len() >= MIN_SECRET_LENGTH);
     let mut previous = "";
     let segments = head.uri.path().split('/').map(|segment| {
-        let is_secret = matches!(
-            std::mem::replace(&mut previous, segment),
-            "tokens" | "grants" | "app-manifests"
-        ) || own.is_some_and(|own| segment.contains(own))
-            || TOKEN_PREFIXES
-                .iter()
-                .any(|prefix| segment.starts_with(prefix));
+        let is_secret = matches!(previous, "tokens" | "grants" | "app-manifests")
+            || own.is_some_and(|own| segment.contains(own))
+            || TOKEN_PREFIXES.iter().any(|it| segment.starts_with(it));
+        previous = segment;
         if is_secret { "***" } else { segment }
     });
     segments.collect::<Vec<_>>().join("/")

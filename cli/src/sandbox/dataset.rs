@@ -182,13 +182,11 @@ impl Dataset {
                 }
             },
         };
-        self.documents.put(
-            &collection.key,
-            Entry::Collection {
-                closed,
-                last_number,
-            },
-        );
+        let entry = Entry::Collection {
+            closed,
+            last_number,
+        };
+        self.documents.put(&collection.key, entry);
         if let Some(Entry::Document(_)) = self.documents.entry(&item.key) {
             return None;
         }

@@ -1,4 +1,5 @@
-//! What has been written, filed by path. Past a fixed size, the oldest is forgotten.
+//! What has been written, filed by path. Past a fixed size, the oldest is forgotten. This is not an
+//! LRU map: the order of writing is also the order in which collections are listed.
 
 use std::collections::{BTreeMap, HashMap};
 

@@ -26,7 +26,7 @@ pub struct Summary {
     pub not_modified: u64,
     /// Times that a limit was run into. Injected refusals are not among them.
     pub trips: u64,
-    /// Requests sent during a block that the caller had been told of.
+    /// Requests sent during a block, after the caller had received its refusal.
     pub early_sends: u64,
     /// Refusals made on demand.
     pub injected_refusals: u64,

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::window::Window;
+use crate::ui::format::ceil_seconds;
 
 const GRAPHQL: &str = "graphql";
 
@@ -23,7 +24,7 @@ pub(super) struct Cost {
 pub(super) struct Block {
     pub primary: bool,
     pub until: Duration,
-    /// When the caller first heard of it.
+    /// When the first refusal reached the caller.
     pub announced_at: Duration,
 }
 
@@ -203,8 +204,4 @@ fn charges(options: &Options, cost: &Cost) -> Vec<Charge> {
     }
     charges.retain(|charge| charge.weight > 0);
     charges
-}
-
-pub(super) fn ceil_seconds(time: Duration) -> u64 {
-    time.as_secs() + u64::from(time.subsec_nanos() > 0)
 }

@@ -67,14 +67,8 @@ fn content(place: &ResolvedPath, document: &Object) -> Vec<u8> {
 
 /// A line that tells one document, and one version of it, from any other.
 fn version_line(place: &ResolvedPath, document: &Object) -> String {
-    let repo = place
-        .repo
-        .iter()
-        .map(|repo| format!("{}/{}", repo.owner, repo.name));
+    let repo = place.repo.as_ref();
+    let repo = repo.map_or(String::new(), |it| format!("{}/{}", it.owner, it.name));
     let version = document.get("version").cloned().unwrap_or_default();
-    format!(
-        "{} {}, version {version}\n",
-        repo.collect::<String>(),
-        place.rest.join("/")
-    )
+    format!("{repo} {}, version {version}\n", place.rest.join("/"))
 }

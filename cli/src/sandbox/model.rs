@@ -11,11 +11,12 @@ use serde_json::{Value, json};
 use super::accounts::Principal;
 use super::dataset::Dataset;
 use super::history::{History, Logged, Summary};
-use super::limits::{Block, Cost, Meter, Verdict, ceil_seconds};
+use super::limits::{Block, Cost, Meter, Verdict};
 use super::parsed::ParsedRequest;
 use super::reply::{self, Action, Reply, Request, Response, set};
 use super::routes::{self, Route};
 use super::{Options, conditional, control, graphql, hosts};
+use crate::ui::format::ceil_seconds;
 
 /// Past this many callers, the one seen longest ago starts afresh.
 const MAX_METERS: NonZeroUsize = NonZeroUsize::new(2000).unwrap();
@@ -33,7 +34,7 @@ pub struct Model {
     meters: LruCache<Principal, Meter>,
     history: History,
     interceptor: Option<Interceptor>,
-    /// Requests that met the limits, and those that passed them: what faults are injected by.
+    /// Requests that were checked against the limits, and those that passed. Every Nth gets a fault.
     attempts: u64,
     admissions: u64,
 }
@@ -83,15 +84,11 @@ impl Model {
             Action::Drop => None,
             action => self.answer(request, &action, after),
         };
-        if let Some(response) = response
-            .as_mut()
-            .filter(|it| !it.headers().contains_key(DATE))
+        if let Some(response) = &mut response
+            && !response.headers().contains_key(DATE)
         {
-            set(
-                response,
-                DATE,
-                httpdate::fmt_http_date(UNIX_EPOCH + self.now() + after),
-            );
+            let date = httpdate::fmt_http_date(UNIX_EPOCH + self.now() + after);
+            set(response, DATE, date);
         }
         let reply = Reply {
             after,
@@ -114,11 +111,8 @@ impl Model {
         let mut actions = Vec::from_iter(actions).into_iter();
         let mut earlier = self.interceptor.take();
         self.intercept(move |request| {
-            let scripted = request
-                .uri()
-                .path()
-                .contains(&path_part)
-                .then(|| actions.next());
+            let is_match = request.uri().path().contains(&path_part);
+            let scripted = is_match.then(|| actions.next());
             let unscripted = || earlier.as_mut().map_or(Action::Serve, |it| it(request));
             scripted.flatten().unwrap_or_else(unscripted)
         });
@@ -223,11 +217,8 @@ impl Model {
             summary.quota += 1;
         }
         self.admissions += 1;
-        self.inject_failure(
-            response,
-            action,
-            is_due(self.admissions, self.options.fail_every),
-        )
+        let is_due = is_due(self.admissions, self.options.fail_every);
+        self.inject_failure(response, action, is_due)
     }
 
     fn admit(&mut self, meter: &mut Meter, cost: &Cost, action: &Action) -> Option<Block> {

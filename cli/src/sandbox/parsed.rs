@@ -1,4 +1,4 @@
-//! A request, taken apart once for everything that looks at it.
+//! A request, with its path, query and sender parsed once.
 
 use std::time::Duration;
 

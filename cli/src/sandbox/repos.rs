@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-/// Past this many, the oldest repository that was never renamed or made private is forgotten.
+/// Past this many, the oldest repository that was never renamed or made private is forgotten. An LRU
+/// map would forget those too, and so make a private one public again.
 const CAPACITY: usize = 20_000;
 const FIRST_ID: u64 = 1001;
 

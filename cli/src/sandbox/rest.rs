@@ -70,13 +70,8 @@ fn list(data: &mut Dataset, call: &ParsedRequest, place: &ResolvedPath) -> Respo
     let items = page.cut(&keys).filter_map(|key| data.documents.get(key));
     let items = items.map(Value::Object).collect();
     let url = format!("{}{}", call.base, place.key);
-    page.answer(
-        call,
-        &url,
-        samples::wrapper(place.name()),
-        items,
-        keys.len(),
-    )
+    let wrapper = samples::wrapper(place.name());
+    page.answer(call, &url, wrapper, items, keys.len())
 }
 
 /// The newest release that is no draft, and has the tag if one is given.

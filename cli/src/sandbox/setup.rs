@@ -52,13 +52,11 @@ impl Model {
         for key in old {
             documents.forget(&key);
         }
-        documents.put(
-            &place.key,
-            Entry::Collection {
-                closed: true,
-                last_number: 0,
-            },
-        );
+        let empty = Entry::Collection {
+            closed: true,
+            last_number: 0,
+        };
+        documents.put(&place.key, empty);
         for item in items {
             self.add(path, item);
         }

@@ -4,7 +4,8 @@
 
 use std::error::Error as _;
 use std::fs::File;
-use std::io::Read;
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, ensure};
@@ -31,7 +32,7 @@ pub struct ConfigFile {
 impl ConfigFile {
     /// Reads the file that was named, or else the user's own if there is one.
     pub fn find(named: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
-        // A relative HOME would let whatever is checked out here say where the token goes.
+        // With a relative HOME, a file in the current checkout could set the host that gets the token.
         let usual = || default_path().filter(|path| path.is_absolute() && path.exists());
         named.or_else(usual).map(Self::read).transpose()
     }
@@ -74,7 +75,7 @@ impl ConfigFile {
         value.as_str().map(str::to_owned)
     }
 
-    /// Checks every line against `grammar`'s own options.
+    /// Checks every line against `program`'s own options.
     pub fn settings(&self, program: &Command) -> anyhow::Result<Vec<Setting>> {
         let mut settings = Vec::<Setting>::new();
         for (line, key, value) in &self.entries {
@@ -91,7 +92,7 @@ impl ConfigFile {
         Ok(settings)
     }
 
-    /// A path means the same wherever ghpace is run, and no shell is there to expand `~`.
+    /// A path is relative to the file, so that it means the same wherever ghpace is run. `~` is expanded.
     fn resolve_path(&self, arg: &Arg, text: String) -> String {
         let spec = text.trim();
         let is_path = arg.get_value_hint() == ValueHint::FilePath
@@ -161,4 +162,12 @@ fn validate(arg: &Arg, value: &Value) -> Result<String, String> {
         None if choices.is_empty() => error.kind().to_string(),
         None => format!("write one of {}", choices.join(", ")),
     })
+}
+
+/// `None` if there is no such file.
+pub fn read_if_present(path: &Path) -> io::Result<Option<String>> {
+    match std::fs::read_to_string(path) {
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+        text => text.map(Some),
+    }
 }

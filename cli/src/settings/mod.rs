@@ -16,8 +16,8 @@ use clap::{ArgMatches, ValueHint};
 use etcetera::BaseStrategy;
 use ghpace_tokio::{ApiUrl, Config, Store};
 
-pub use self::file::ConfigFile;
 use self::file::Setting;
+pub use self::file::{ConfigFile, read_if_present};
 use self::limits::LimitOptions;
 use self::relay::MemberOptions;
 pub use self::relay::RelayOptions;
@@ -141,13 +141,13 @@ impl Options {
         if source("cache") > source("no_cache") {
             self.no_cache = false;
         }
-        // Someone who did not type it may believe that the work is real.
+        // Someone who did not type --sandbox may believe that the work is real.
         if self.sandbox && source("sandbox") != Some(ValueSource::CommandLine) {
             let origin = self.origin("sandbox", "GHPACE_SANDBOX");
             let message = format!("{origin} makes this a rehearsal: nothing reaches GitHub");
             self.console().warn("sandbox", &message);
         }
-        // Someone who typed a stand-in's flag believes that they are rehearsing.
+        // Someone who typed a --sandbox-* flag believes that they are rehearsing, so send nothing real.
         let is_typed = |id: &&str| source(id) == Some(ValueSource::CommandLine);
         let stray = matches
             .ids()
@@ -231,19 +231,16 @@ impl Options {
             usage(anyhow::Error::new(error).context(self.origin("store", "cannot use the store")))
         })?;
         let in_memory = (!store.blocks()).then_some(MEMORY_CACHE_BYTES);
-        Ok(self
-            .cache_size
-            .or(in_memory)
-            .into_iter()
-            .fold(store, Store::with_cache_limit))
+        let limit = self.cache_size.or(in_memory);
+        Ok(limit.into_iter().fold(store, Store::with_cache_limit))
     }
 
-    /// The user did not choose it, so its troubles do not stop their work.
+    /// The user did not choose this file, so if it is not a store, the work goes on in memory.
     fn default_store(&self) -> Result<Store, ghpace_store::Error> {
         let trouble = match etcetera::choose_base_strategy() {
             Ok(places) => {
                 match Store::sqlite(places.cache_dir().join("ghpace").join("store.sqlite")) {
-                    // In this place, that is a file of ours which is damaged beyond recognition.
+                    // It may be a damaged store of ours, or someone else's file, so it is left as it is.
                     Err(error) if error.kind() == ghpace_store::ErrorKind::Foreign => {
                         format!("{error}; delete it, or name a --store")
                     }

@@ -43,20 +43,12 @@ impl Audit {
         }
         let line = format!("{line}\n");
         // One write for each line, so that several processes can append to one file.
-        let written = self
-            .file
-            .as_ref()
-            .map(|mut file| file.write_all(line.as_bytes()));
-        let was_failing = self
-            .is_failing
-            .swap(matches!(written, Some(Err(_))), Ordering::Relaxed);
-        if let Some(Err(error)) = &written
-            && !was_failing
-        {
-            self.console.warn(
-                "audit_lost",
-                &format!("cannot write the audit log, so it goes to stderr: {error}"),
-            );
+        let written = (self.file.as_ref()).map(|mut file| file.write_all(line.as_bytes()));
+        let is_failing = matches!(written, Some(Err(_)));
+        let was_failing = self.is_failing.swap(is_failing, Ordering::Relaxed);
+        if !was_failing && let Some(Err(error)) = &written {
+            let message = format!("cannot write the audit log, so it goes to stderr: {error}");
+            self.console.warn("audit_lost", &message);
         }
         if !matches!(written, Some(Ok(()))) {
             self.console.write(&line);

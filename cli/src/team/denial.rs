@@ -1,6 +1,5 @@
-//! The ways in which the relay says no. No message quotes the request or GitHub.
+//! Why a team's relay does not serve a request. No message quotes the request or GitHub.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use ghpace_tokio::Body;
@@ -14,7 +13,7 @@ use crate::team_protocol::{NOT_PUBLIC, REASON_HEADER};
 pub struct Denial {
     status: StatusCode,
     pub reason: &'static str,
-    message: Cow<'static, str>,
+    message: String,
     retry_after: Option<Duration>,
 }
 
@@ -26,11 +25,7 @@ impl From<http::Error> for Denial {
 }
 
 impl Denial {
-    pub fn new(
-        status: StatusCode,
-        reason: &'static str,
-        message: impl Into<Cow<'static, str>>,
-    ) -> Self {
+    pub fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
         Self {
             status,
             reason,
@@ -41,11 +36,8 @@ impl Denial {
 
     /// The caller should use their own token.
     pub fn unserved(reason: &'static str, why: &str) -> Self {
-        Self::new(
-            StatusCode::FAILED_DEPENDENCY,
-            reason,
-            format!("the team relay does not serve this: {why}; use your own token"),
-        )
+        let message = format!("the team relay does not serve this: {why}; use your own token");
+        Self::new(StatusCode::FAILED_DEPENDENCY, reason, message)
     }
 
     /// Private, missing and out of scope look alike, so that nobody learns which repositories exist.
@@ -58,31 +50,20 @@ impl Denial {
     }
 
     pub fn unauthorized(why: &str) -> Self {
-        Self::new(
-            StatusCode::UNAUTHORIZED,
-            "unauthorized",
-            format!("{why}: run `ghpace login URL`"),
-        )
+        let message = format!("{why}: run `ghpace login URL`");
+        Self::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
     }
 
     pub fn too_many(retry_after: Duration) -> Self {
-        let denial = Self::new(
-            StatusCode::TOO_MANY_REQUESTS,
-            "rate_limited",
-            "too many requests to the team relay",
-        );
+        let message = "too many requests to the team relay";
         Self {
             retry_after: Some(retry_after),
-            ..denial
+            ..Self::new(StatusCode::TOO_MANY_REQUESTS, "rate_limited", message)
         }
     }
 
-    pub fn no_store() -> Self {
-        Self::new(
-            StatusCode::SERVICE_UNAVAILABLE,
-            "no_store",
-            "the team relay cannot use its store, and so cannot tell who may ask",
-        )
+    pub fn unavailable(reason: &'static str, message: impl Into<String>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, reason, message)
     }
 
     pub fn into_response(self) -> Response<Body> {
@@ -95,10 +76,8 @@ impl Denial {
         headers.insert(REASON_HEADER, HeaderValue::from_static(self.reason));
 
         if self.status == StatusCode::UNAUTHORIZED {
-            headers.insert(
-                WWW_AUTHENTICATE,
-                HeaderValue::from_static("Bearer realm=\"ghpace\""),
-            );
+            let challenge = HeaderValue::from_static("Bearer realm=\"ghpace\"");
+            headers.insert(WWW_AUTHENTICATE, challenge);
         }
         response
     }

@@ -19,13 +19,14 @@ use crate::relay::IdentityStatus;
 use crate::team_protocol::BufferedResponse;
 use crate::ui::Console;
 
-/// The allowlist holds nothing that draws on another.
+/// Every read on the allowlist draws on this budget.
 const RESOURCE: &str = "core";
 /// How old this relay's view may be of what other relays have spent, or were told to wait for.
 const LEDGER_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_REMEMBERED_URLS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const FIRST_RETRY: Duration = Duration::from_secs(5);
 const MAX_RETRY: Duration = Duration::from_mins(5);
+const BAD_TOKEN: &str = "GitHub does not accept its token";
 
 pub struct Identities {
     client: Client,
@@ -42,7 +43,7 @@ struct State {
     pool: Pool,
     /// In the order of their seats.
     entries: Vec<Arc<PoolIdentity>>,
-    refreshed: Option<Duration>,
+    next_refresh: Duration,
 }
 
 struct PoolIdentity {
@@ -57,9 +58,9 @@ enum Credential {
 }
 
 impl Identities {
-    /// `plain` has no store.
+    /// `storeless` has no store.
     pub async fn open(
-        identities: Vec<Identity>,
+        identities: Vec<(Identity, Secret)>,
         client: &Client,
         storeless: &Client,
         console: &Console,
@@ -71,60 +72,36 @@ impl Identities {
             last_seats: LruCache::sparse(MAX_REMEMBERED_URLS).into(),
             hasher: RandomState::new(),
         });
-        for Identity {
-            name,
-            owners,
-            secret,
-        } in identities
-        {
+        for (identity, secret) in identities {
             match secret {
-                Secret::App {
-                    installation_id,
-                    app,
-                } => {
+                Secret::App(installation_id, app) => {
                     let credential = Credential::App(AppCredentials::new(*app, storeless));
-                    this.add(
-                        &name,
-                        &owners,
-                        &format!("installation:{installation_id}"),
-                        credential,
-                    );
+                    let who = format!("installation:{installation_id}");
+                    this.add(&identity, &who, credential);
                 }
-                Secret::Token(token) => {
-                    this.clone().add_token(name, owners, token, storeless).await
-                }
+                Secret::Token(token) => this.clone().add_token(identity, token, storeless).await,
             }
         }
         this
     }
 
     /// A token joins only once it is known whose it is, since all of one user's have one budget.
-    async fn add_token(
-        self: Arc<Self>,
-        name: String,
-        owners: Vec<String>,
-        token: Token,
-        storeless: &Client,
-    ) {
+    async fn add_token(self: Arc<Self>, identity: Identity, token: Token, storeless: &Client) {
         let check = TokenCheck::new(storeless, token.clone());
         let first = check.user().await;
         let try_add = move |answer: Result<User, CheckError>| {
             let who = match answer {
-                Ok(user) => format!("user:{}", user.id),
+                Ok(user) => Ok(format!("user:{}", user.id)),
                 // Installations' tokens have no user, and nothing tells whether two are of the same one.
-                Err(CheckError::Denied) => "no-user".into(),
-                Err(error) => {
-                    let why = if error == CheckError::BadToken {
-                        "GitHub does not accept its token"
-                    } else {
-                        "GitHub has not said whose token it is"
-                    };
-                    self.warn(&name, why);
-                    return false;
-                }
+                Err(CheckError::Denied) => Ok("no-user".into()),
+                Err(CheckError::BadToken) => Err(BAD_TOKEN),
+                Err(CheckError::NoAnswer) => Err("GitHub has not said whose token it is"),
             };
-            self.add(&name, &owners, &who, Credential::Token(token.clone()));
-            true
+            match &who {
+                Ok(who) => self.add(&identity, who, Credential::Token(token.clone())),
+                Err(why) => self.warn(&identity.name, why),
+            }
+            who.is_ok()
         };
         if !try_add(first) {
             tokio::spawn(async move {
@@ -140,22 +117,20 @@ impl Identities {
         }
     }
 
-    fn add(&self, name: &str, owners: &[String], who: &str, credential: Credential) {
+    fn add(&self, identity: &Identity, who: &str, credential: Credential) {
         let mut state = self.state.lock();
-        let seat = state.pool.add(&format!("team:{who}"), owners);
+        let seat = state.pool.add(&format!("team:{who}"), &identity.owners);
         state.entries.push(Arc::new(PoolIdentity {
-            name: name.into(),
+            name: identity.name.clone(),
             seat,
             credential,
         }));
     }
 
     fn warn(&self, name: &str, why: &str) {
-        self.console.warn_with(
-            "identity_unusable",
-            &format!("identity {name} is left out for now: {why}"),
-            json!({ "identity": name }),
-        );
+        let message = format!("identity {name} is left out for now: {why}");
+        self.console
+            .warn_with("identity_unusable", &message, json!({ "identity": name }));
     }
 
     pub fn serves(&self, owner: &str) -> bool {
@@ -186,30 +161,19 @@ impl Identities {
             let now = self.client.layer().now();
             let mut state = self.state.lock();
             let was_dead = state.pool.is_dead(&entry.seat, now);
-            if !state.pool.fails_over(
-                &entry.seat,
-                now,
-                result.as_ref().map(|answer| answer.head.status),
-            ) {
+            let status = result.as_ref().map(|answer| answer.head.status);
+            if !state.pool.fails_over(&entry.seat, now, status) {
+                let limited = "a limit of GitHub's is holding its pool";
                 return match result {
                     Ok(answer) => Ok((answer, entry.name.clone())),
-                    Err(error) if error.is_limit() => Err(Denial::unserved(
-                        "limited",
-                        "a limit of GitHub's is holding its pool",
-                    )),
+                    Err(error) if error.is_limit() => Err(Denial::unserved("limited", limited)),
                     Err(_) => Err(Denial::unverified()),
                 };
             }
-
             if !was_dead && state.pool.is_dead(&entry.seat, now) {
                 drop(state);
-                self.warn(
-                    &entry.name,
-                    &result.map_or_else(
-                        |error| error.to_string(),
-                        |_| "GitHub does not accept its token".into(),
-                    ),
-                );
+                let why = result.err().map_or(BAD_TOKEN.into(), |it| it.to_string());
+                self.warn(&entry.name, &why);
             }
         }
         Err(Denial::unserved("spent", "its pool has no quota left"))
@@ -225,24 +189,17 @@ impl Identities {
         state.entries.get(seat.index()).cloned()
     }
 
+    /// Reading an identity's status brings the pacer's copy of its ledger up to date.
     async fn refresh(&self) {
         let now = self.client.layer().now();
         {
             let mut state = self.state.lock();
-            if state
-                .refreshed
-                .is_some_and(|refreshed| now < refreshed + LEDGER_REFRESH_INTERVAL)
-            {
+            if now < state.next_refresh {
                 return;
             }
-            state.refreshed = Some(now);
+            state.next_refresh = now + LEDGER_REFRESH_INTERVAL;
         }
-        for entry in self.entries() {
-            self.client
-                .with_identity(entry.seat.identity())
-                .status()
-                .await;
-        }
+        self.statuses().await;
     }
 
     fn entries(&self) -> Vec<Arc<PoolIdentity>> {
@@ -253,23 +210,14 @@ impl Identities {
     pub async fn statuses(&self) -> Vec<IdentityStatus> {
         let mut statuses = Vec::new();
         for entry in self.entries() {
-            let status = self
-                .client
-                .with_identity(entry.seat.identity())
-                .status()
-                .await;
+            let client = self.client.with_identity(entry.seat.identity());
+            let (status, now) = (client.status().await, client.layer().now());
             let budget = status.budget(entry.seat.account(), RESOURCE);
             statuses.push(IdentityStatus {
                 name: entry.name.clone(),
-                alive: !self
-                    .state
-                    .lock()
-                    .pool
-                    .is_dead(&entry.seat, self.client.layer().now()),
+                alive: !self.state.lock().pool.is_dead(&entry.seat, now),
                 remaining: budget.map(|budget| budget.remaining),
-                resets_in_seconds: budget
-                    .and_then(|budget| budget.resets_in)
-                    .map(|span| span.as_secs()),
+                resets_in_seconds: budget.and_then(|it| Some(it.resets_in?.as_secs())),
                 paused_seconds: status.paused_for.unwrap_or_default().as_secs(),
             });
         }
@@ -288,19 +236,16 @@ impl PoolIdentity {
             Credential::Token(token) => token.clone(),
             Credential::App(app) => app.current().await?,
         };
-        request.extensions_mut().insert(
-            options
-                .clone()
-                .token(token.clone().with_account(self.seat.account())),
-        );
-        let answer =
-            BufferedResponse::send(&client.with_identity(self.seat.identity()), request).await?;
-        if let (Credential::App(app), StatusCode::UNAUTHORIZED) =
-            (&self.credential, answer.head.status)
-        {
+        let pooled = token.clone().with_account(self.seat.account());
+        let options = options.clone().token(pooled);
+        request.extensions_mut().insert(options);
+        let client = client.with_identity(self.seat.identity());
+        let answer = BufferedResponse::send(&client, request).await?;
+        let is_unauthorized = answer.head.status == StatusCode::UNAUTHORIZED;
+        if is_unauthorized && let Credential::App(app) = &self.credential {
             app.forget(&token).await;
         }
-        if answer.head.status != StatusCode::UNAUTHORIZED && answer.contains_token(&token) {
+        if !is_unauthorized && answer.contains_token(&token) {
             return Err(Error::new(ErrorKind::Aborted, "the answer holds the token"));
         }
         Ok(answer)

@@ -32,7 +32,7 @@ pub struct TokenCheck {
 
 impl TokenCheck {
     pub fn new(client: &Client, token: Token) -> Self {
-        // A stranger's token that is under a limit must hold up nobody else.
+        // Each token has a ledger of its own, so that a limit on a stranger's delays nobody else.
         Self {
             client: client.with_identity(&token.account().to_string()),
             options: no_wait_options().token(token),
@@ -48,9 +48,8 @@ impl TokenCheck {
     }
 
     pub async fn member_of(&self, org: &str) -> Result<User, CheckError> {
-        let (status, membership) = self
-            .get(&join_segments(["user", "memberships", "orgs", org]))
-            .await?;
+        let path = join_segments(["user", "memberships", "orgs", org]);
+        let (status, membership) = self.get(&path).await?;
         if status == StatusCode::OK {
             // Someone who is only invited is `pending`.
             if membership["state"] != "active" {
@@ -63,13 +62,10 @@ impl TokenCheck {
         }
         // A token without `read:org` may not see its own membership, and can still be told of it here.
         let user = self.user().await?;
-        let (mut status, _) = self
-            .get(&join_segments(["orgs", org, "members", &user.login]))
-            .await?;
+        let path = |list| join_segments(["orgs", org, list, &user.login]);
+        let (mut status, _) = self.get(&path("members")).await?;
         if status == StatusCode::FOUND {
-            (status, _) = self
-                .get(&join_segments(["orgs", org, "public_members", &user.login]))
-                .await?;
+            (status, _) = self.get(&path("public_members")).await?;
         }
         if status == StatusCode::NO_CONTENT {
             Ok(user)
@@ -79,20 +75,14 @@ impl TokenCheck {
     }
 
     async fn get(&self, path: &str) -> Result<(StatusCode, Value), CheckError> {
-        let request = Request::get(path)
-            .extension(self.options.clone())
-            .body(())
-            .map_err(|_| CheckError::Denied)?;
-        let answer = BufferedResponse::send(&self.client, request)
-            .await
-            .map_err(|_| CheckError::NoAnswer)?;
+        let request = Request::get(path).extension(self.options.clone()).body(());
+        let request = request.map_err(|_| CheckError::Denied)?;
+        let answer = BufferedResponse::send(&self.client, request).await;
+        let answer = answer.map_err(|_| CheckError::NoAnswer)?;
         match answer.head.status {
             StatusCode::UNAUTHORIZED => Err(CheckError::BadToken),
             status if status.is_server_error() => Err(CheckError::NoAnswer),
-            status => Ok((
-                status,
-                serde_json::from_slice(&answer.body).unwrap_or_default(),
-            )),
+            status => Ok((status, answer.json())),
         }
     }
 }

@@ -2,8 +2,8 @@
 //! and serves other people, so when it is unsure, it refuses.
 //!
 //! ```text
-//! callers: who asks → allowlist: what for → visibility: is it public → reads: cache, no token, pool
-//!                                                  ↑ again, for new content ←  strip  ←┘
+//! callers: who asks → allowlist: for what → visibility: is it public → reads: cache, no token, pool
+//!                                                  ↑ again, for new content ←  redact  ←┘
 //! ```
 
 mod audit;
@@ -29,7 +29,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::Context;
 use ghpace_tokio::{Body, Builder, Client};
 use http::{Method, Request, Response, StatusCode, request};
 use lru::LruCache;
@@ -39,12 +39,10 @@ use serde_json::json;
 use tokio::sync::{OnceCell, Semaphore};
 
 use self::audit::Audit;
-use self::callers::Authenticated;
 use self::denial::Denial;
 use self::file::{TeamFile, in_file};
 use self::identities::Identities;
-use self::reads::Served;
-use self::roster::{SharedRoster, short_id};
+use self::roster::{Roster, SharedRoster, short_id};
 use self::throttle::Throttle;
 use self::token_free::FileHosts;
 use self::visibility::findings::Findings;
@@ -58,7 +56,7 @@ use crate::ui::{Console, usage};
 
 /// All addresses together may log in this many times as often as one.
 const ALL_LOGINS_FACTOR: u32 = 10;
-/// Of each kind, for what a stranger or an outage can repeat without end.
+/// For each kind of log line that a stranger or an outage could repeat without end.
 const LOG_LINES_PER_MINUTE: u32 = 6;
 const MAX_PROVEN_ANSWERS: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 
@@ -91,11 +89,8 @@ impl Team {
     pub async fn open(path: &Path, session: &Session, options: &Options) -> anyhow::Result<Self> {
         let file = TeamFile::read(path)?;
         let secrets = in_file(path, file.secrets(|name| std::env::var(name).ok()))?;
-        let cache_ttl = options.cache_ttl().ok_or_else(|| {
-            usage(anyhow!(
-                "a team's relay works by its cache: leave out --no-cache"
-            ))
-        })?;
+        let advice = "a team's relay works by its cache: leave out --no-cache";
+        let cache_ttl = options.cache_ttl().context(advice).map_err(usage)?;
         let (client, console) = (&session.client, &session.console);
         let audit = Audit::open(file.audit_log.as_deref(), console)?;
         let api = client.api();
@@ -130,38 +125,32 @@ impl Team {
 
     async fn read(&self, request: &request::Parts) -> Result<Response<Body>, Denial> {
         let headers = &request.headers;
-        let Authenticated {
-            hash,
-            caller,
-            roster,
-        } = self.admit(headers).await?;
+        let who = self.admit(headers).await?;
         // A token in the path would go on to GitHub, the cache and the audit log.
         let holds_token = |read: &AllowedRead| {
             callers::secret(headers).is_some_and(|token| read.target(&read.repo).contains(token))
         };
         let result = match AllowedRead::of(self.client.api(), request) {
             Some(read) if !holds_token(&read) => {
-                self.serve(read, headers, caller.user_id, &roster).await
+                self.serve(read, headers, who.caller.user_id, &who.roster)
+                    .await
             }
             _ => Err(Denial::unserved(
                 "not_listed",
                 "it is not one of the reads on its list",
             )),
         };
-        let (user, id) = (&caller.user, short_id(&hash));
-        let Served {
-            mut response,
-            path,
-            via,
-        } = result.inspect_err(|denial| {
+        let (user, id) = (&who.caller.user, short_id(&who.hash));
+        let served = result.inspect_err(|denial| {
             let fields = json!({ "user": user, "caller": id, "reason": denial.reason });
             self.audit.record("read_refused", fields);
         })?;
+        let (mut response, path, via) = (served.response, served.path, served.via);
         let status = response.status().as_u16();
         let fields =
             json!({ "user": user, "caller": id, "path": path, "status": status, "via": via });
         self.audit.record("read", fields);
-        // A member's ghpace offers every page to the relay by itself, and may need to turn to GitHub.
+        // A member's ghpace needs GitHub's own URLs: it may have to fetch the next page from there.
         if let Some(api) = request.headers.get(API_HEADER) {
             response.extensions_mut().insert(KeepUrls);
             response.headers_mut().insert(API_HEADER, api.clone());
@@ -169,15 +158,26 @@ impl Team {
         Ok(response)
     }
 
+    async fn read_roster(&self) -> Result<(Arc<Roster>, u64), Denial> {
+        self.roster.read().await.map_err(|it| self.store_failed(it))
+    }
+
+    async fn change_roster<T: Send + 'static>(
+        &self,
+        change: impl Fn(&mut Roster, u64) -> T + Send + 'static,
+    ) -> Result<T, Denial> {
+        let changed = self.roster.change(change).await;
+        changed.map_err(|it| self.store_failed(it))
+    }
+
     /// Without the roster nobody is known, and so nobody is served.
-    fn deny_if_store_failed<T>(&self, result: anyhow::Result<T>) -> Result<T, Denial> {
-        result.map_err(|error| {
-            if self.log_throttle.admit("store").is_ok() {
-                self.console
-                    .warn("store_lost", &format!("refusing callers: {error:#}"));
-            }
-            Denial::no_store()
-        })
+    fn store_failed(&self, error: anyhow::Error) -> Denial {
+        if self.log_throttle.admit("store").is_ok() {
+            let message = format!("refusing callers: {error:#}");
+            self.console.warn("store_lost", &message);
+        }
+        let message = "the team relay cannot use its store, and so cannot tell who may ask";
+        Denial::unavailable("no_store", message)
     }
 }
 
@@ -189,10 +189,8 @@ impl Responder for Team {
     }
 
     async fn own_route(&self, name: &str, request: Request<Body>) -> Option<Response<Body>> {
-        let peer = request
-            .extensions()
-            .get()
-            .and_then(|caller: &relay::Caller| caller.address);
+        let caller = request.extensions().get::<relay::Caller>();
+        let peer = caller.and_then(|caller| caller.address);
         let result = match (name, request.method()) {
             ("login", &Method::POST) => self.log_in(request.headers(), peer).await,
             ("login", &Method::DELETE) => self.log_out(request.headers()).await,

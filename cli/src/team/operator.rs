@@ -60,26 +60,17 @@ pub async fn list_callers(as_json: bool, options: &Options) -> anyhow::Result<()
     callers.sort_by_key(|(_, caller)| (&caller.user, caller.joined));
     let mut out = io::stdout().lock();
     if !as_json {
-        writeln!(
-            out,
-            "{:12}  {:20}  {:20}  USER",
-            "ID", "LOGGED IN", "LAST CONFIRMED"
-        )?;
+        let (id, joined, confirmed) = ("ID", "LOGGED IN", "LAST CONFIRMED");
+        writeln!(out, "{id:12}  {joined:20}  {confirmed:20}  USER")?;
     }
     for (hash, caller) in callers {
         let (id, joined, confirmed) = (short_id(hash), time(caller.joined), time(caller.confirmed));
         if as_json {
-            writeln!(
-                out,
-                "{}",
-                json!({ "id": id, "user": caller.user, "team": caller.team, "logged_in": joined, "confirmed": confirmed })
-            )?;
+            let row = json!({ "id": id, "user": caller.user, "team": caller.team, "logged_in": joined, "confirmed": confirmed });
+            writeln!(out, "{row}")?;
         } else {
-            writeln!(
-                out,
-                "{id}  {joined}  {confirmed}  {}",
-                escape_controls(&caller.user)
-            )?;
+            let user = escape_controls(&caller.user);
+            writeln!(out, "{id}  {joined}  {confirmed}  {user}")?;
         }
     }
     Ok(())

@@ -20,7 +20,7 @@ pub fn document(body: &Bytes) -> Option<Bytes> {
         return None;
     }
     // GitHub's own bytes are kept where they can be, since another identity's ETag follows from them.
-    Some(if strip(&mut value) {
+    Some(if remove_privileged(&mut value) {
         value.to_string().into()
     } else {
         body.clone()
@@ -31,11 +31,10 @@ pub fn document(body: &Bytes) -> Option<Bytes> {
 pub fn releases(body: &Bytes) -> Option<Bytes> {
     let is_published = |release: &Value| release.get("draft").is_none_or(|draft| draft == false);
     match serde_json::from_slice(body).ok()? {
-        Value::Array(list) if !list.iter().all(is_published) => document(
-            &Value::from_iter(list.into_iter().filter(is_published))
-                .to_string()
-                .into(),
-        ),
+        Value::Array(list) if !list.iter().all(is_published) => {
+            let published = Value::from_iter(list.into_iter().filter(is_published));
+            document(&published.to_string().into())
+        }
         other if is_published(&other) => document(body),
         _ => None,
     }
@@ -50,8 +49,8 @@ fn is_pending_review(value: &Value) -> bool {
     value.get("state").is_some_and(|state| state == "PENDING")
 }
 
-/// Says whether anything went. The parser has bounded the depth.
-fn strip(value: &mut Value) -> bool {
+/// Returns whether anything was removed. The parser has bounded the depth.
+fn remove_privileged(value: &mut Value) -> bool {
     // A public repository can name a private one, as its template for instance.
     if is_private(value) {
         *value = Value::Null;
@@ -63,9 +62,9 @@ fn strip(value: &mut Value) -> bool {
             let count = fields.len();
             fields.retain(|name, _| !PRIVILEGED.contains(&name.as_str()));
             let lost_some = fields.len() < count;
-            fields
-                .values_mut()
-                .fold(lost_some, |changed, field| strip(field) | changed)
+            fields.values_mut().fold(lost_some, |changed, field| {
+                remove_privileged(field) | changed
+            })
         }
         Value::Array(items) => {
             let count = items.len();
@@ -73,7 +72,7 @@ fn strip(value: &mut Value) -> bool {
             let lost_some = items.len() < count;
             items
                 .iter_mut()
-                .fold(lost_some, |changed, item| strip(item) | changed)
+                .fold(lost_some, |changed, item| remove_privileged(item) | changed)
         }
 
         _ => false,

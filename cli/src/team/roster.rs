@@ -1,4 +1,4 @@
-//! What all relays on one store must agree on: who may ask, and which repositories are cut off.
+//! What all relays on one store must agree on: who may ask, and which repositories are closed.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -26,7 +26,8 @@ pub struct Roster {
     version: u32,
     /// By the SHA-256 of the caller's token, which is random and long enough to need no salt.
     pub callers: BTreeMap<String, CallerRecord>,
-    /// When each repository, by its id and by its name, was reported private. It is kept until no proof can be older.
+    /// When a webhook reported each repository private, by its id and by its name. An entry is kept
+    /// until every proof from before it has expired.
     closed: BTreeMap<String, u64>,
 }
 
@@ -45,7 +46,7 @@ pub fn hash(token: &str) -> String {
     hex::encode(Sha256::digest(token))
 }
 
-/// What an operator calls the token with this hash.
+/// The id by which an operator names the token with this hash.
 pub fn short_id(hash: &str) -> &str {
     hash.get(..12).unwrap_or(hash)
 }
@@ -71,7 +72,7 @@ impl Roster {
         serde_json::from_slice(bytes).context(DAMAGED)
     }
 
-    /// Says whether there was room.
+    /// Returns whether there was room.
     pub fn register(&mut self, hash: &str, caller: CallerRecord) -> bool {
         let own = || {
             self.callers
@@ -111,20 +112,13 @@ impl Roster {
         self.closed.contains_key(&key.to_string())
     }
 
-    /// When the first thing in it lapses.
+    /// When the first entry expires.
     fn next_expiry(&self) -> Option<u64> {
-        let callers = self.callers.values().map(|caller| {
-            caller
-                .confirmed
-                .saturating_add(IDLE_CALLER_EXPIRY.as_secs())
-        });
-        callers
-            .chain(
-                self.closed
-                    .values()
-                    .map(|since| since.saturating_add(MAX_PROOF_AGE.as_secs())),
-            )
-            .min()
+        let callers = self.callers.values().map(|it| it.confirmed);
+        let callers = callers.map(|since| since.saturating_add(IDLE_CALLER_EXPIRY.as_secs()));
+        let closed = self.closed.values();
+        let closed = closed.map(|since| since.saturating_add(MAX_PROOF_AGE.as_secs()));
+        callers.chain(closed).min()
     }
 
     fn pruned_at(mut self, now: u64) -> Self {
@@ -191,18 +185,13 @@ impl SharedRoster {
         let update = move || {
             let mut outcome = None;
             store.update(KEY, &mut |found, now| {
-                let changed = Roster::decode(found).and_then(|roster| {
+                let mut bytes = None;
+                outcome = Some(Roster::decode(found).and_then(|roster| {
                     let mut roster = roster.pruned_at(now.as_secs());
-                    Ok((
-                        change(&mut roster, now.as_secs()),
-                        serde_json::to_vec(&roster)?,
-                    ))
-                });
-                let (result, bytes) = changed.map_or_else(
-                    |error| (Err(error), None),
-                    |(value, bytes)| (Ok(value), Some(bytes)),
-                );
-                outcome = Some(result);
+                    let value = change(&mut roster, now.as_secs());
+                    bytes = Some(serde_json::to_vec(&roster)?);
+                    Ok(value)
+                }));
                 bytes
             })?;
             outcome.context("the store did not run the change")?
@@ -221,21 +210,14 @@ mod tests {
     fn version_1_is_read_and_a_newer_one_is_refused_by_name() {
         let roster = Roster::decode(Some(VERSION_1.as_bytes())).unwrap();
         assert!(roster.callers["ab"].user == "alice" && roster.is_closed(&RepoKey::Id(9)));
-        assert!(
-            Roster::decode(Some(br#"{"version":2}"#))
-                .unwrap_err()
-                .to_string()
-                .contains("version 2")
-        );
+        let newer = Roster::decode(Some(br#"{"version":2}"#)).unwrap_err();
+        assert!(newer.to_string().contains("version 2"));
     }
 
     #[test]
     fn a_cut_off_outlasts_every_proof_and_an_idle_caller_lapses() {
-        let pruned_at = |now| {
-            Roster::decode(Some(VERSION_1.as_bytes()))
-                .unwrap()
-                .pruned_at(now)
-        };
+        let roster = Roster::decode(Some(VERSION_1.as_bytes())).unwrap();
+        let pruned_at = |now| roster.clone().pruned_at(now);
         assert!(
             pruned_at(700).is_closed(&RepoKey::Id(9)) && !pruned_at(701).is_closed(&RepoKey::Id(9))
         );
@@ -249,16 +231,14 @@ mod tests {
     fn a_user_who_keeps_logging_in_displaces_only_their_own_tokens() {
         let mut roster = Roster::decode(Some(VERSION_1.as_bytes())).unwrap();
         for time in 10..40 {
-            roster.register(
-                &time.to_string(),
-                CallerRecord {
-                    user: "bot".into(),
-                    user_id: 8,
-                    team: "t".into(),
-                    joined: time,
-                    confirmed: time,
-                },
-            );
+            let caller = CallerRecord {
+                user: "bot".into(),
+                user_id: 8,
+                team: "t".into(),
+                joined: time,
+                confirmed: time,
+            };
+            roster.register(&time.to_string(), caller);
         }
         assert_eq!(
             ["ab", "19", "20"].map(|hash| roster.callers.contains_key(hash)),

@@ -34,29 +34,22 @@ impl FileHosts {
             return None;
         };
         let pieces = read.pieces();
-        let suffix = if read.media == MediaType::Patch {
-            "patch"
-        } else {
-            "diff"
+        let suffix = match read.media {
+            MediaType::Patch => "patch",
+            _ => "diff",
         };
         let page = |kind, rest: &[&str]| {
-            Some(format!(
-                "{}/{owner}/{name}/{kind}{}.{suffix}",
-                self.web.as_ref()?,
-                join_segments(rest)
-            ))
+            let (web, rest) = (self.web.as_ref()?, join_segments(rest));
+            Some(format!("{web}/{owner}/{name}/{kind}{rest}.{suffix}"))
         };
         let file = |reference: &str, rest: &[&str]| {
+            let (raw, path) = (
+                self.raw.as_ref()?,
+                join_segments([reference].iter().chain(rest)),
+            );
             // On this host nothing marks where a reference ends and the path begins.
-            let raw = self
-                .raw
-                .as_ref()
-                .filter(|_| path::is_unambiguous(reference) && !reference.contains('/'))?;
-            Some(format!(
-                "{raw}/{owner}/{name}{}{}",
-                join_segments([reference]),
-                join_segments(rest)
-            ))
+            let is_one_segment = path::is_unambiguous(reference) && !reference.contains('/');
+            is_one_segment.then(|| format!("{raw}/{owner}/{name}{path}"))
         };
         let url = match (read.media, &pieces[..], read.query()) {
             (MediaType::Json, ["actions", "runs"] | ["actions", "workflows", _, "runs"], _) => {

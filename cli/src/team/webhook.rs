@@ -1,4 +1,4 @@
-//! News from GitHub: something changed, a repository turned private, a member left.
+//! GitHub's webhook: something changed, a repository turned private, a member left.
 
 use std::net::IpAddr;
 
@@ -12,13 +12,12 @@ use url::form_urlencoded;
 
 use super::Team;
 use super::denial::Denial;
-use super::roster::Roster;
 use crate::relay::reply;
 use crate::team_protocol::path::RepoKey;
 
 /// GitHub sends no larger one.
 pub const MAX_DELIVERY_BYTES: u32 = 25 << 20;
-/// Anyone can send a body, and only the whole of it shows whether it is GitHub's.
+/// Bounds memory: anyone can send a body, and it must be read whole to check its signature.
 pub const CONCURRENT_DELIVERIES: usize = 2;
 
 #[derive(Debug, PartialEq, Deserialize)]
@@ -67,41 +66,29 @@ impl Team {
         request: Request<Body>,
         peer: Option<IpAddr>,
     ) -> Result<Response<Body>, Denial> {
-        let event = request
-            .headers()
-            .get("x-github-event")
-            .and_then(|event| event.to_str().ok())
-            .unwrap_or_default()
-            .to_owned();
+        let event = request.headers().get("x-github-event");
+        let is_repository_event = event.is_some_and(|event| event == "repository");
         let body = self.verified(request).await.inspect_err(|denial| {
             // A stranger must not be able to fill the log.
             if self.log_throttle.admit("webhook").is_ok() {
-                self.audit.record(
-                    "webhook_refused",
-                    json!({ "peer": peer, "reason": denial.reason }),
-                );
+                let fields = json!({ "peer": peer, "reason": denial.reason });
+                self.audit.record("webhook_refused", fields);
             }
         })?;
         let delivery = Delivery::parse(&body)
             .ok_or_else(|| malformed("the delivery is not one of GitHub's events"))?;
-        self.apply_delivery(&event, delivery).await?;
-        Ok(reply::json(StatusCode::OK, &json!({ "message": "Noted." })))
+        self.apply_delivery(delivery, is_repository_event).await?;
+        Ok(reply::ok("Noted."))
     }
 
     async fn verified(&self, request: Request<Body>) -> Result<Bytes, Denial> {
         let no_webhook = || {
-            Denial::new(
-                StatusCode::NOT_FOUND,
-                "no_webhook",
-                "the team file has no `webhook_secret_env`",
-            )
+            let message = "the team file has no `webhook_secret_env`";
+            Denial::new(StatusCode::NOT_FOUND, "no_webhook", message)
         };
         let forged = || {
-            Denial::new(
-                StatusCode::UNAUTHORIZED,
-                "bad_signature",
-                "X-Hub-Signature-256 does not match the delivery",
-            )
+            let message = "X-Hub-Signature-256 does not match the delivery";
+            Denial::new(StatusCode::UNAUTHORIZED, "bad_signature", message)
         };
         let key = self.webhook_key.as_ref().ok_or_else(no_webhook)?;
         let signature = request.headers().get("x-hub-signature-256");
@@ -109,39 +96,32 @@ impl Team {
             .and_then(|value| hex::decode(value.as_bytes().strip_prefix(b"sha256=")?).ok())
             .ok_or_else(forged)?;
         let _turn = self.deliveries.acquire().await;
-        let body = request
-            .into_body()
-            .bytes(MAX_DELIVERY_BYTES as usize)
-            .await
-            .map_err(|_| malformed("the delivery could not be read"))?;
-
+        let body = request.into_body().bytes(MAX_DELIVERY_BYTES as usize).await;
+        let body = body.map_err(|_| malformed("the delivery could not be read"))?;
         // ring compares in constant time.
         hmac::verify(key, &body, &signature).map_err(|_| forged())?;
         Ok(body)
     }
 
-    /// The signature covers the body alone, so `event` only ever narrows what is done.
+    /// The signature does not cover the event's header, so a forged one must not be able to do more
+    /// than a true one.
     async fn apply_delivery(
         &self,
-        event: &str,
-        Delivery {
-            action,
-            repository,
-            organization,
-            membership,
-        }: Delivery,
+        delivery: Delivery,
+        is_repository_event: bool,
     ) -> Result<(), Denial> {
-        let action = action.as_deref().unwrap_or_default();
-        if let Some(user) = membership.and_then(|membership| membership.user)
+        let action = delivery.action.as_deref().unwrap_or_default();
+        let is_ours = |org: Account| org.login.eq_ignore_ascii_case(&self.org);
+        if let Some(user) = delivery.membership.and_then(|membership| membership.user)
             && action == "member_removed"
-            && organization.is_none_or(|org| org.login.eq_ignore_ascii_case(&self.org))
+            && delivery.organization.is_none_or(is_ours)
         {
-            self.revoke_matching("member_removed", move |_, caller| {
+            self.revoke("member_removed", move |_, caller| {
                 Some(caller.user_id) == user.id || caller.user.eq_ignore_ascii_case(&user.login)
             })
             .await?;
         }
-        let Some(Repository { id, full_name }) = repository else {
+        let Some(Repository { id, full_name }) = delivery.repository else {
             return Ok(());
         };
         let (owner, name) = full_name
@@ -149,26 +129,19 @@ impl Team {
             .ok_or_else(|| malformed("the repository's name has no owner"))?;
         self.client.layer().invalidate(owner, name).await;
         let closes = action == "privatized"
-            || (event == "repository" && matches!(action, "deleted" | "transferred"));
+            || (is_repository_event && matches!(action, "deleted" | "transferred"));
         if !closes && action != "publicized" {
-            // If the store is out, the news was lost, and GitHub's list of deliveries should show that.
-            return self
-                .deny_if_store_failed(self.roster.read().await)
-                .map(drop);
+            // If the store is down, the invalidation was lost. Fail, so that GitHub's list of deliveries shows it.
+            return self.read_roster().await.map(drop);
         }
-        let keys = Vec::from_iter(
-            RepoKey::named(owner, name)
-                .into_iter()
-                .chain(id.map(RepoKey::Id)),
-        );
+        let keys = [RepoKey::named(owner, name), id.map(RepoKey::Id)];
+        let keys = Vec::from_iter(keys.into_iter().flatten());
         keys.iter().for_each(|key| self.findings.lock().forget(key));
-        let change =
-            move |roster: &mut Roster, now| roster.set_closed(&keys, closes.then_some(now));
-        self.deny_if_store_failed(self.roster.change(change).await)?;
-        let event = if closes {
-            "repository_closed"
-        } else {
-            "repository_opened"
+        self.change_roster(move |roster, now| roster.set_closed(&keys, closes.then_some(now)))
+            .await?;
+        let event = match closes {
+            true => "repository_closed",
+            false => "repository_opened",
         };
         self.audit.record(event, json!({ "repository": full_name }));
         Ok(())

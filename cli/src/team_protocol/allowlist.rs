@@ -121,24 +121,13 @@ impl AllowedRead {
         if request.method != Method::GET || request.headers.contains_key(RANGE) {
             return None;
         }
-        let api_version = request
-            .headers
-            .get(API_VERSION)
-            .filter(|version| *version != DEFAULT_API_VERSION)
-            .cloned();
-        if api_version.as_ref().is_some_and(|version| {
-            !version
-                .to_str()
-                .is_ok_and(|date| date.parse::<jiff::civil::Date>().is_ok())
-        }) {
-            return None;
+        let version = request.headers.get(API_VERSION);
+        let version = version.filter(|version| *version != DEFAULT_API_VERSION);
+        if let Some(version) = version {
+            version.to_str().ok()?.parse::<jiff::civil::Date>().ok()?;
         }
-        Self::at(
-            api,
-            &request.uri,
-            MediaType::of(&request.headers)?,
-            api_version,
-        )
+        let media = MediaType::of(&request.headers)?;
+        Self::at(api, &request.uri, media, version.cloned())
     }
 
     /// The same read, where a redirect sends it.
@@ -184,10 +173,7 @@ impl AllowedRead {
 
     /// What follows the repository, split at every slash.
     pub fn pieces(&self) -> Vec<&str> {
-        self.rest
-            .iter()
-            .flat_map(|segment| segment.split('/'))
-            .collect()
+        self.rest.iter().flat_map(|it| it.split('/')).collect()
     }
 
     pub fn query(&self) -> &[(String, String)] {
@@ -216,17 +202,14 @@ impl AllowedRead {
         let query = form_urlencoded::Serializer::new(String::new())
             .extend_pairs(&self.query)
             .finish();
-        format!(
-            "{}{}{query}",
-            self.path(repo),
-            if query.is_empty() { "" } else { "?" }
-        )
+        let mark = if query.is_empty() { "" } else { "?" };
+        format!("{}{mark}{query}", self.path(repo))
     }
 }
 
 fn is_listed(path: &[&str], media: MediaType) -> bool {
     let is_barred = match path {
-        // Its rules are for administrators.
+        // A branch's protection rules are for administrators only.
         ["branches", _, rest @ ..] => rest
             .iter()
             .any(|piece| piece.to_ascii_lowercase().starts_with("protection")),
@@ -263,14 +246,8 @@ impl MediaType {
     fn of(headers: &HeaderMap) -> Option<Self> {
         let mut kinds = Vec::new();
         for value in headers.get_all(ACCEPT) {
-            kinds.extend(
-                value
-                    .to_str()
-                    .ok()?
-                    .to_ascii_lowercase()
-                    .split(',')
-                    .map(Self::named),
-            );
+            let list = value.to_str().ok()?.to_ascii_lowercase();
+            kinds.extend(list.split(',').map(Self::named));
         }
         kinds.dedup();
         match kinds[..] {

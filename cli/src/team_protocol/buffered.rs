@@ -11,8 +11,8 @@ use http::{Request, response};
 pub const MAX_ANSWER_BYTES: usize = 8 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// A member has a token of their own to turn to, so the pool sits out no limit. It checks each
-/// redirect itself.
+/// Waits out no limit, since a member can use their own token instead. Redirects are not followed,
+/// since each must be checked against the allowlist.
 pub fn no_wait_options() -> CallOptions {
     CallOptions::new()
         .max_wait(Duration::ZERO)
@@ -44,12 +44,13 @@ impl BufferedResponse {
     }
 
     pub fn contains_token(&self, token: &Token) -> bool {
-        token.appears_in(&self.body)
-            || self
-                .head
-                .headers
-                .values()
-                .any(|value| token.appears_in(value.as_bytes()))
+        let mut values = self.head.headers.values();
+        token.appears_in(&self.body) || values.any(|value| token.appears_in(value.as_bytes()))
+    }
+
+    /// Null if the body is not JSON.
+    pub fn json(&self) -> serde_json::Value {
+        serde_json::from_slice(&self.body).unwrap_or_default()
     }
 
     pub fn source(&self) -> Option<Source> {

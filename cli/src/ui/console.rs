@@ -31,7 +31,7 @@ pub struct Console {
     screen: MultiProgress,
     countdown: Arc<Mutex<Option<ProgressBar>>>,
     child_shares_screen: Arc<AtomicBool>,
-    /// What the countdown reads. A bar asks while it draws, so this is not under the lock above.
+    /// The countdown's value. A progress bar reads it while drawing, when the lock above may be held.
     seconds_to_wait: Arc<AtomicU64>,
 }
 
@@ -138,27 +138,19 @@ impl Console {
     pub fn show(&self, report: &Report) {
         match (self.form, report) {
             (Some(Countdown::Terminal), Report::Waiting(wait)) => {
-                self.seconds_to_wait.store(
-                    wait.remaining.as_secs_f64().ceil() as u64,
-                    Ordering::Relaxed,
-                );
+                let seconds = super::format::ceil_seconds(wait.remaining);
+                self.seconds_to_wait.store(seconds, Ordering::Relaxed);
+                let columns = ::console::Term::stderr().size().1.into();
                 let mut line = self.countdown.lock();
                 line.get_or_insert_with(|| self.countdown_line())
-                    .set_message(shorten_countdown(
-                        &wait.to_string(),
-                        ::console::Term::stderr().size().1.into(),
-                    ));
+                    .set_message(shorten_countdown(&wait.to_string(), columns));
             }
             (_, Report::Resumed) => self.clear(),
             (None, Report::Waiting(_)) => {}
-            _ => {
-                let form = if self.is_json() {
-                    Countdown::Json
-                } else {
-                    Countdown::Log
-                };
-                self.write(&form.render(report, SystemTime::now()));
+            (Some(Countdown::Json), _) => {
+                self.write(&Countdown::Json.render(report, SystemTime::now()))
             }
+            _ => self.write(&Countdown::Log.render(report, SystemTime::now())),
         }
     }
 

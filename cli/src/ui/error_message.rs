@@ -1,4 +1,4 @@
-//! What GitHub's answer gives as its reason for saying no.
+//! The reason that GitHub gives in the body of an error.
 
 use serde::Deserialize;
 use serde_json::Value;

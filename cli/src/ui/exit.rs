@@ -47,7 +47,7 @@ pub fn usage(error: impl Into<anyhow::Error>) -> anyhow::Error {
 
 /// Whether the reader of stdout has gone.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    // A connection to GitHub can break a pipe too, and that is no reader who has seen enough.
+    // A connection to GitHub can fail with a broken pipe too, which is a real error.
     let mut causes = error
         .chain()
         .filter_map(|cause| cause.downcast_ref::<io::Error>());

@@ -14,7 +14,8 @@ pub fn duration_text(time: Duration) -> String {
 }
 
 pub fn ceil_seconds(time: Duration) -> u64 {
-    time.as_secs_f64().ceil() as u64
+    time.as_secs()
+        .saturating_add((time.subsec_nanos() > 0).into())
 }
 
 /// Time that has passed rounds to the nearest second.

@@ -20,7 +20,7 @@ impl Interrupt {
     /// Takes over Ctrl-C, and SIGTERM, which is how a CI job is cancelled.
     pub fn listen(console: &Console) -> io::Result<Self> {
         let (request, requested) = watch::channel(false);
-        // A thread of its own, so that the second is heard even while the work is stuck on a pipe.
+        // A thread of its own, so that the second signal is handled even while the work is stuck on a pipe.
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_io()
             .build()?;
@@ -48,12 +48,8 @@ impl Interrupt {
     }
 
     pub async fn requested(&self) {
-        drop(
-            self.requested
-                .clone()
-                .wait_for(|requested| *requested)
-                .await,
-        );
+        let mut requested = self.requested.clone();
+        drop(requested.wait_for(|requested| *requested).await);
     }
 
     /// Sends `request`, or returns `None` if Ctrl-C comes while nothing of it can have happened.

@@ -1,10 +1,12 @@
 //! The functions that gh adds to Go's templates.
 
-use std::{cmp::Ordering, sync::Arc};
+use std::cmp::Ordering;
+use std::sync::Arc;
 
 use console::{Alignment, Style, measure_text_width, pad_str, truncate_str};
 use gotmpl::{FuncMap, TemplateError, Value};
-use parking_lot::{Mutex, MutexGuard};
+use jiff::Timestamp;
+use parking_lot::Mutex;
 
 use super::time;
 
@@ -14,15 +16,13 @@ type Helper = Box<dyn Fn(&[Value]) -> Option<Value> + Send + Sync>;
 pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
     let colors = terminal && std::env::var_os("NO_COLOR").is_none_or(|set| set.is_empty());
     let (rows, rendered) = (table.clone(), table.clone());
+    let color = move |style: &Value, input: &Value| color(style, input, colors);
+    let timeago = |args: &[Value]| string(time::ago(args.first()?.as_str()?, Timestamp::now())?);
+    let timefmt =
+        |layout: &Value, at: &Value| string(time::format(layout.as_str()?, at.as_str()?)?);
     let helpers: [(&str, Helper); _] = [
-        (
-            "autocolor",
-            binary(move |style, input| color(style, input, colors)),
-        ),
-        (
-            "color",
-            binary(move |style, input| color(style, input, colors)),
-        ),
+        ("autocolor", binary(color)),
+        ("color", binary(color)),
         (
             "contains",
             string_predicate(|part, text| text.contains(part)),
@@ -40,23 +40,11 @@ pub(super) fn all(table: &Table, terminal: bool) -> FuncMap {
         ("pluck", binary(pluck)),
         ("tablerender", Box::new(move |_| string(rendered.render()))),
         ("tablerow", Box::new(move |cells| rows.add(cells))),
-        (
-            "timeago",
-            Box::new(|args| string(time::ago(args.first()?.as_str()?, jiff::Timestamp::now())?)),
-        ),
-        (
-            "timefmt",
-            binary(|layout, at| string(time::format(layout.as_str()?, at.as_str()?)?)),
-        ),
+        ("timeago", Box::new(timeago)),
+        ("timefmt", binary(timefmt)),
         ("truncate", binary(truncate)),
         // gh holds every number as a float, so its users write `gt .comments 0.0`. Ours are exact.
-        (
-            "eq",
-            Box::new(|args| {
-                args.split_first()
-                    .map(|(a, rest)| Value::Bool(rest.iter().any(|b| equal(a, b))))
-            }),
-        ),
+        ("eq", Box::new(equals_any)),
         ("ne", binary(|a, b| Some(Value::Bool(!equal(a, b))))),
         ("lt", comparison(Ordering::is_lt)),
         ("le", comparison(Ordering::is_le)),
@@ -107,6 +95,11 @@ fn equal(a: &Value, b: &Value) -> bool {
     order(a, b).map_or_else(|| a == b, Ordering::is_eq)
 }
 
+fn equals_any(args: &[Value]) -> Option<Value> {
+    let (first, others) = args.split_first()?;
+    Some(Value::Bool(others.iter().any(|it| equal(first, it))))
+}
+
 fn text(value: &Value) -> String {
     match value {
         Value::Nil => String::new(),
@@ -133,12 +126,8 @@ fn color(style: &Value, input: &Value, enabled: bool) -> Option<Value> {
         _ => "",
     });
     let dotted = format!("{name}.on_{background}{}", attributes.collect::<String>());
-    string(
-        Style::from_dotted_str(&dotted)
-            .force_styling(enabled)
-            .apply_to(text(input))
-            .to_string(),
-    )
+    let style = Style::from_dotted_str(&dotted).force_styling(enabled);
+    string(style.apply_to(text(input)).to_string())
 }
 
 fn hyperlink(url: &Value, label: &Value) -> Option<Value> {
@@ -151,13 +140,7 @@ fn join(separator: &Value, list: &Value) -> Option<Value> {
     let Value::List(items) = list else {
         return None;
     };
-    string(
-        items
-            .iter()
-            .map(text)
-            .collect::<Vec<_>>()
-            .join(separator.as_str()?),
-    )
+    string(Vec::from_iter(items.iter().map(text)).join(separator.as_str()?))
 }
 
 fn pluck(field: &Value, list: &Value) -> Option<Value> {
@@ -172,11 +155,8 @@ fn pluck(field: &Value, list: &Value) -> Option<Value> {
 
 fn truncate(width: &Value, input: &Value) -> Option<Value> {
     let width = usize::try_from(width.as_int()?).ok()?;
-    string(truncate_str(
-        &text(input),
-        width,
-        if width < 5 { "" } else { "..." },
-    ))
+    let ellipsis = if width < 5 { "" } else { "..." };
+    string(truncate_str(&text(input), width, ellipsis))
 }
 
 /// The rows that `tablerow` has gathered.
@@ -184,22 +164,14 @@ fn truncate(width: &Value, input: &Value) -> Option<Value> {
 pub(super) struct Table(Arc<Mutex<Vec<Vec<String>>>>);
 
 impl Table {
-    fn rows(&self) -> MutexGuard<'_, Vec<Vec<String>>> {
-        self.0.lock()
-    }
-
     fn add(&self, cells: &[Value]) -> Option<Value> {
-        self.rows().push(
-            cells
-                .iter()
-                .map(|cell| text(cell).replace(['\r', '\n'], " "))
-                .collect(),
-        );
+        let one_line = |cell| text(cell).replace(['\r', '\n'], " ");
+        self.0.lock().push(cells.iter().map(one_line).collect());
         string("")
     }
 
     pub(super) fn render(&self) -> String {
-        let rows = std::mem::take(&mut *self.rows());
+        let rows = std::mem::take(&mut *self.0.lock());
         let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
         for row in &rows {
             for (width, cell) in widths.iter_mut().zip(row) {

@@ -3,13 +3,12 @@
 mod helpers;
 mod time;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use gotmpl::{
-    Value,
-    parse::{Expr, ListNode, Node, PipeNode},
-};
+use gotmpl::Value;
+use gotmpl::parse::{Expr, ListNode, Node, PipeNode};
 
 use super::output::Sanitizer;
 use helpers::Table;
@@ -49,7 +48,7 @@ impl Template {
         Ok(Self { parsed, table })
     }
 
-    /// `clean` is applied to the page's text and not to the result, whose colours are the user's.
+    /// `sanitize` is applied to the page's text and not to the result, whose colours are the user's.
     pub(super) fn render(
         &self,
         page: &serde_json::Value,

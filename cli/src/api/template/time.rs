@@ -1,6 +1,7 @@
 //! GitHub's timestamps, as Go would write them.
 
-use jiff::{Timestamp, fmt::strtime};
+use jiff::Timestamp;
+use jiff::fmt::strtime;
 
 /// The parts of Go's reference time with their `strftime` forms; a part precedes its prefixes.
 /// GitHub's times are in UTC, which settles the zone.

@@ -44,7 +44,7 @@ pub struct Problems {
 }
 
 impl Plan {
-    /// Reads all of `source`. `vet` sees each well-formed step, and may object to it.
+    /// Reads all of `source`. `validate` sees each well-formed step, and may object to it.
     pub fn check(
         source: impl BufRead,
         mut validate: impl FnMut(&Step) -> Result<(), String>,

@@ -93,25 +93,18 @@ impl Step {
     }
 
     /// Text that is equal for two steps just when they ask for the same thing, however spelled.
-    /// It leaves out `accept` and `retry`, so that a journal outlives their being mended.
+    /// It leaves out `accept` and `retry`, so that changing them does not invalidate a journal.
     pub fn canonical_form(&self) -> String {
-        let mut headers: Vec<_> = self
-            .headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_bytes()))
-            .collect();
+        let headers = self.headers.iter();
+        let mut headers = Vec::from_iter(headers.map(|(name, it)| (name.as_str(), it.as_bytes())));
         headers.sort_unstable();
         let id = self.id.as_ref().map(|id| one_line(id.get()));
         let path = self.path.strip_prefix('/').unwrap_or(&self.path);
         let body = String::from_utf8_lossy(&self.body);
-        let is_json = self
-            .headers
-            .get(header::CONTENT_TYPE)
-            .is_none_or(names_json);
-        let body = if is_json {
-            one_line(&body)
-        } else {
-            body.into_owned()
+        let content_type = self.headers.get(header::CONTENT_TYPE);
+        let body = match content_type.is_none_or(names_json) {
+            true => one_line(&body),
+            false => body.into_owned(),
         };
         // Journals hold a hash of this text: a change to it needs a new journal version.
         let head = serde_json::json!([id, self.method.as_str(), path, headers, body.len()]);

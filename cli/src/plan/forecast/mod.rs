@@ -66,11 +66,7 @@ impl Forecast {
     }
 
     fn longest_of(&self, counts: impl Fn(Limit) -> bool) -> Option<Limit> {
-        let held = self
-            .summary
-            .held
-            .iter()
-            .filter(|(limit, _)| counts(**limit));
+        let held = self.summary.held.iter().filter(|(it, _)| counts(**it));
         held.max_by_key(|(_, time)| **time).map(|(limit, _)| *limit)
     }
 }
@@ -173,14 +169,8 @@ impl Simulation {
         let mut context = Context::from_waker(Waker::noop());
         let next = self.running.iter().enumerate().map(|(place, running)| {
             let is_woken = !running.is_sent && running.call.poll_woken(&mut context).is_ready();
-            (
-                if is_woken {
-                    self.now
-                } else {
-                    running.due.max(self.now)
-                },
-                place,
-            )
+            let due = if is_woken { self.now } else { running.due };
+            (due.max(self.now), place)
         });
         let Some((now, place)) = next.min().filter(|(due, _)| *due < Duration::MAX) else {
             bail!("with these limits, the plan would never finish");
@@ -195,10 +185,7 @@ impl Simulation {
             event = match running.call.step(now, event) {
                 Command::Send(_) => break (true, now + self.latency),
                 Command::Sleep(span) => {
-                    break (
-                        false,
-                        span.map_or(Duration::MAX, |span| now.saturating_add(span)),
-                    );
+                    break (false, now.saturating_add(span.unwrap_or(Duration::MAX)));
                 }
                 Command::Read { .. } => Event::Body {
                     bytes: Bytes::new(),

@@ -35,14 +35,8 @@ fn knowing(resource: &str, remaining: u32, resets_in: u64) -> Pacer {
             Command::Authorize => Event::Authorized(Token::new("real").unwrap()),
             Command::Send(_) => {
                 let date = httpdate::fmt_http_date(UNIX_EPOCH + Duration::from_secs(7000));
-                Event::Head(
-                    Response::builder()
-                        .header("date", date)
-                        .body(())
-                        .unwrap()
-                        .into_parts()
-                        .0,
-                )
+                let response = Response::builder().header("date", date).body(());
+                Event::Head(response.unwrap().into_parts().0)
             }
             Command::Read { .. } => Event::Body {
                 bytes: json!({"resources": {resource: budget}}).to_string().into(),

@@ -9,7 +9,7 @@ use super::{JournalError, State};
 use crate::plan::lines::{Line, LineEnding, Lines};
 use crate::plan::result::{MAX_BODY, StepResult};
 
-const VERSION: u64 = 1;
+pub const VERSION: u64 = 1;
 const MAX_HEADER: usize = 64 << 10;
 /// Escaping can turn each byte of a body into six.
 pub const MAX_RECORD: usize = 7 * MAX_BODY;
@@ -45,7 +45,7 @@ pub enum Tail {
     Blank,
     /// The last line is whole but for its newline.
     Unterminated,
-    /// The record that starts here was cut short. Had it announced a write, that write never left.
+    /// The record that starts here was cut short. A write is sent only after its record is whole.
     Torn(u64),
 }
 
@@ -63,14 +63,9 @@ impl Header {
         struct Versioned {
             ghpace_journal: u64,
         }
-        let Versioned {
-            ghpace_journal: found,
-        } = serde_json::from_slice(text).map_err(|_| JournalError::Foreign)?;
-        if found > VERSION {
-            return Err(JournalError::Newer {
-                found,
-                known: VERSION,
-            });
+        let found: Versioned = serde_json::from_slice(text).map_err(|_| JournalError::Foreign)?;
+        if found.ghpace_journal > VERSION {
+            return Err(JournalError::Newer(found.ghpace_journal));
         }
         let found: Self = serde_json::from_slice(text).map_err(|_| JournalError::Foreign)?;
         if found.api != self.api {
@@ -97,13 +92,10 @@ impl<A: std::borrow::Borrow<StepResult>> Record<A> {
         match self {
             Self::Sending(index) => (*index, State::InDoubt),
             Self::Unsent(index) => (*index, State::Unsent),
-            Self::Done(index, answer) => (
-                *index,
-                State::Done {
-                    outcome: answer.borrow().outcome,
-                    offset,
-                },
-            ),
+            Self::Done(index, answer) => {
+                let outcome = answer.borrow().outcome;
+                (*index, State::Done { outcome, offset })
+            }
         }
     }
 }
@@ -117,44 +109,36 @@ pub fn to_line(value: &impl Serialize) -> io::Result<Vec<u8>> {
 /// Reads a journal that must match `header`, of a plan with `steps` steps.
 pub fn scan(source: impl BufRead, header: &Header, steps: usize) -> Result<Contents, JournalError> {
     let mut states = vec![State::Unsent; steps];
+    let tail = replay(source, header, &mut states)?;
+    Ok(Contents { states, tail })
+}
+
+fn replay(
+    source: impl BufRead,
+    header: &Header,
+    states: &mut [State],
+) -> Result<Tail, JournalError> {
     let mut lines = Lines::new(source, MAX_HEADER);
-    let mut ending = match lines.read()? {
-        Some(first) if !header.was_cut_short_in(&first) => {
-            header.check_matches(first.text)?;
-            first.ending
-        }
-        _ => {
-            return Ok(Contents {
-                states,
-                tail: Tail::Blank,
-            });
-        }
+    let Some(first) = lines.read()?.filter(|it| !header.was_cut_short_in(it)) else {
+        return Ok(Tail::Blank);
     };
+    header.check_matches(first.text)?;
+    let mut ending = first.ending;
     lines.set_limit(MAX_RECORD);
     while let Some(line) = lines.read()? {
         ending = line.ending;
-        let effect =
-            serde_json::from_slice::<Record>(line.text).map(|record| record.effect(line.offset));
-        match effect
-            .ok()
-            .and_then(|(index, state)| Some((states.get_mut(index)?, state)))
-        {
-            Some((slot, state)) => *slot = state,
-            None if ending == LineEnding::EndOfFile
-                && serde_json::from_slice::<IgnoredAny>(line.text).is_err() =>
-            {
-                return Ok(Contents {
-                    states,
-                    tail: Tail::Torn(line.offset),
-                });
+        let record = serde_json::from_slice::<Record>(line.text);
+        let is_json = || serde_json::from_slice::<IgnoredAny>(line.text).is_ok();
+        match record.map(|record| record.effect(line.offset)) {
+            Ok((index, state)) if index < states.len() => states[index] = state,
+            _ if ending == LineEnding::EndOfFile && !is_json() => {
+                return Ok(Tail::Torn(line.offset));
             }
-            None => return Err(JournalError::Damaged { line: line.number }),
+            _ => return Err(JournalError::Damaged { line: line.number }),
         }
     }
-    let tail = if ending == LineEnding::Newline {
-        Tail::Whole
-    } else {
-        Tail::Unterminated
-    };
-    Ok(Contents { states, tail })
+    Ok(match ending {
+        LineEnding::Newline => Tail::Whole,
+        _ => Tail::Unterminated,
+    })
 }

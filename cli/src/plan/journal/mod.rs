@@ -9,7 +9,7 @@ use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 pub use self::format::Header;
-use self::format::{Contents, MAX_RECORD, Record, Tail, scan, to_line};
+use self::format::{Contents, MAX_RECORD, Record, Tail, VERSION, scan, to_line};
 use super::lines::Lines;
 use super::result::{Outcome, StepResult};
 use super::schedule::Kind;
@@ -18,7 +18,7 @@ use super::schedule::Kind;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum State {
     Unsent,
-    /// The write may have left, and no answer was recorded.
+    /// The write may have been sent, and no answer was recorded.
     InDoubt,
     Done {
         outcome: Outcome,
@@ -35,10 +35,8 @@ pub enum JournalError {
     InUse,
     #[error("is not a ghpace journal, and was left untouched")]
     Foreign,
-    #[error(
-        "has format version {found}, and this ghpace knows only version {known}; upgrade ghpace"
-    )]
-    Newer { found: u64, known: u64 },
+    #[error("has format version {0}, and this ghpace knows only version {VERSION}; upgrade ghpace")]
+    Newer(u64),
     #[error("records a run against {found}, not {wanted}; name another journal")]
     OtherApi { found: String, wanted: String },
     #[error(

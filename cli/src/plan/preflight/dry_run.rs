@@ -13,7 +13,7 @@ use crate::ui::format::{ceil_seconds, duration_text, plural};
 
 impl Preflight<'_> {
     pub async fn dry_run(&self, job: &mut Job) -> anyhow::Result<Exit> {
-        // A pause that is under way belongs in the forecast, and is not to be sat out.
+        // A pause that is under way belongs in the forecast, so do not wait for its end.
         let probe = self
             .probe(CallOptions::new().max_wait(Duration::ZERO))
             .await?;
@@ -48,47 +48,31 @@ impl Preflight<'_> {
             writeln!(io::stdout(), "{result}")?;
             return Ok(Exit::Done);
         }
+        let needed = duration_text(forecast.waited);
         let max_wait = match (forecast.waited.is_zero(), fits) {
             (true, _) => "0s needed".to_owned(),
-            (_, true) => format!(
-                "{} needed, which --max-wait allows",
-                duration_text(forecast.waited)
-            ),
+            (_, true) => format!("{needed} needed, which --max-wait allows"),
             (_, false) => format!(
-                "{} needed; with {} the run would {}, so pass --max-wait {}",
-                duration_text(forecast.waited),
+                "{needed} needed; with {} the run would {}, so pass --max-wait {}",
                 duration_text(self.max_wait),
-                if shortfall.is_some() {
-                    "not start"
-                } else {
-                    "stop midway"
-                },
+                shortfall.map_or("stop midway", |_| "not start"),
                 suggested_max_wait(forecast.waited),
             ),
         };
-        let rows = [
-            Some(("Reads", job.reads().to_string())),
-            Some(("Writes", job.writes().to_string())),
-            job.journal.as_ref().map(|_| {
-                (
-                    "Journal",
-                    format!("{} already settled", plural(job.recorded(), "line")),
-                )
-            }),
-            Some((
-                "Duration",
-                format!(
-                    "{}, if each answer takes {} ms",
-                    duration_text(forecast.duration()),
-                    probe.latency.as_millis().max(1)
-                ),
-            )),
-            Some(("Bound by", limit_in_words.to_owned())),
-            Some(("Max-wait", max_wait)),
-        ];
-        for (name, value) in rows.into_iter().flatten() {
-            writeln!(io::stdout(), "{name:10}{value}")?;
+        let mut out = io::stdout();
+        writeln!(out, "Reads     {}", job.reads())?;
+        writeln!(out, "Writes    {}", job.writes())?;
+        if job.journal.is_some() {
+            let lines = plural(job.recorded(), "line");
+            writeln!(out, "Journal   {lines} already settled")?;
         }
+        let (time, ms) = (
+            duration_text(forecast.duration()),
+            probe.latency.as_millis().max(1),
+        );
+        writeln!(out, "Duration  {time}, if each answer takes {ms} ms")?;
+        writeln!(out, "Bound by  {limit_in_words}")?;
+        writeln!(out, "Max-wait  {max_wait}")?;
         Ok(Exit::Done)
     }
 }

@@ -1,4 +1,4 @@
-//! Looking ahead: the start-up check, and `--dry-run`.
+//! Before a plan runs: the check that its writes fit the budget, and `--dry-run`.
 
 mod dry_run;
 
@@ -34,14 +34,15 @@ struct RateLimitProbe {
     failure: Option<anyhow::Error>,
 }
 
-/// Writes that neither what is left nor the resets within reach can pay for.
+/// The plan has more writes than the budget allows, even with the resets that max-wait can wait for.
 struct Shortfall {
     message: String,
     wait: Duration,
 }
 
 impl Preflight<'_> {
-    /// Continues with the time at which each step should be done, if that was worth working out.
+    /// Breaks if the run should not start. Otherwise it gives the time at which each step should be
+    /// done, or nothing if no forecast was needed.
     pub async fn check_before_start(
         &self,
         job: &mut Job,
@@ -83,17 +84,16 @@ impl Preflight<'_> {
             return Ok(ControlFlow::Break(Exit::Limit));
         }
         if checks && forecast.waited > self.max_wait {
+            let resume = match self.args.journal {
+                Some(_) => "resume it later",
+                None => "add --journal so that it can resume",
+            };
             let message = format!(
-                "this run is likely to stop midway: it has to wait {} for {}, and --max-wait is {}. Raise that to {}{}",
+                "this run is likely to stop midway: it has to wait {} for {}, and --max-wait is {}. Raise that to {}, or {resume}",
                 duration_text(forecast.waited),
                 describe(forecast.longest_wait()).1,
                 duration_text(self.max_wait),
                 suggested_max_wait(forecast.waited),
-                if self.args.journal.is_some() {
-                    ", or resume it later"
-                } else {
-                    ", or add --journal so that it can resume"
-                },
             );
             let fields = json!({ "seconds": ceil_seconds(forecast.waited), "max_wait_seconds": self.max_wait.as_secs() });
             self.console
@@ -147,18 +147,11 @@ impl Preflight<'_> {
         job: &mut Job,
         includes: fn(Kind) -> bool,
     ) -> anyhow::Result<Forecast> {
-        let steps = job
-            .plan
-            .steps()?
-            .zip(&job.tasks)
-            .take_while(|_| !self.interrupt.is_requested());
-        forecaster.forecast(steps.map(|(step, task)| {
-            let step = step?;
-            let head = task
-                .sends()
-                .is_some_and(includes)
-                .then(|| job.target.head(&step));
-            Ok(head.transpose()?.map(|head| (head, step.body)))
+        let steps = job.plan.steps()?.zip(&job.tasks);
+        let steps = steps.take_while(|_| !self.interrupt.is_requested());
+        forecaster.forecast(steps.map(|(step, task)| match (step?, task.sends()) {
+            (step, Some(kind)) if includes(kind) => Ok(Some((job.target.head(&step)?, step.body))),
+            _ => Ok(None),
         }))
     }
 
@@ -177,18 +170,11 @@ impl Preflight<'_> {
         let describe_shortfall = |budget: BudgetStatus| {
             let needed = *writes.spent.get(budget.resource.as_str())?;
             let (resource, left) = (&budget.resource, budget.spendable());
-            (needed > left.into()).then(|| {
-                format!(
-                    "{resource} has {left} to spend on {}",
-                    plural(needed, "write")
-                )
-            })
+            let writes = plural(needed, "write");
+            (needed > left.into()).then(|| format!("{resource} has {left} to spend on {writes}"))
         };
-        let short: Vec<_> = forecaster
-            .budgets()
-            .into_iter()
-            .filter_map(describe_shortfall)
-            .collect();
+        let budgets = forecaster.budgets().into_iter();
+        let short = Vec::from_iter(budgets.filter_map(describe_shortfall));
         let message = format!(
             "the budget falls short ({}): resets would take a wait of {}, and --max-wait is {}",
             short.join("; "),
@@ -201,9 +187,8 @@ impl Preflight<'_> {
 
 /// A `--max-wait` with room for the forecast to be a little off.
 fn suggested_max_wait(needed: Duration) -> String {
-    duration_text(Duration::from_mins(
-        ceil_seconds(needed + needed / 10).div_ceil(60),
-    ))
+    let minutes = ceil_seconds(needed + needed / 10).div_ceil(60);
+    duration_text(Duration::from_mins(minutes))
 }
 
 /// A limit's name in JSON, and in a sentence.

@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::ui::Console;
 
-pub struct Countdown {
+pub struct WaitDisplay {
     console: Console,
     state: Mutex<State>,
 }
@@ -17,13 +17,13 @@ pub struct Countdown {
 #[derive(Default)]
 struct State {
     waiters: usize,
-    /// When the callers that were sent away will be back.
+    /// When the clients that were told to wait will retry.
     client_waits_until: Option<Instant>,
 }
 
-pub struct Waiter(Arc<Countdown>);
+pub struct Waiter(Arc<WaitDisplay>);
 
-impl Countdown {
+impl WaitDisplay {
     pub fn new(console: Console) -> Arc<Self> {
         Arc::new(Self {
             console,
@@ -37,7 +37,7 @@ impl Countdown {
         Waiter(self.clone())
     }
 
-    /// Counts down a wait that a caller sits out on its own side.
+    /// Shows the countdown of a client that sleeps by itself, which the core cannot see.
     pub fn show_client_wait(self: &Arc<Self>, limit: Limit, wait: Duration) {
         let Some(until) = Instant::now().checked_add(wait) else {
             return;

@@ -1,4 +1,4 @@
-//! The answerer that passes each request on, with its caller's own credential.
+//! The responder that passes each request on, with its caller's own credential.
 
 mod countdown;
 mod policy;
@@ -16,7 +16,7 @@ use http::{HeaderValue, Request, Response, StatusCode};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use self::countdown::Countdown;
+use self::countdown::WaitDisplay;
 pub use self::policy::MaxWaitScope;
 use self::policy::{Abandoned, OnAnswer, OnError, ReplyPolicy};
 pub use self::resend::ResendableWrite;
@@ -32,7 +32,7 @@ pub struct PassThrough {
     client: Client,
     console: Console,
     scope: MaxWaitScope,
-    countdown: Arc<Countdown>,
+    countdown: Arc<WaitDisplay>,
     abandoned: Mutex<Abandoned<SpawnedWrite>>,
     has_reported_max_wait: AtomicBool,
 }
@@ -85,7 +85,7 @@ impl PassThrough {
             client: session.client.clone(),
             console: session.console.clone(),
             scope,
-            countdown: Countdown::new(session.console.clone()),
+            countdown: WaitDisplay::new(session.console.clone()),
             abandoned: Mutex::new(Abandoned::new()),
             has_reported_max_wait: AtomicBool::new(false),
         }
@@ -105,7 +105,7 @@ impl PassThrough {
         }
     }
 
-    /// The run's max-wait would mean nothing if the child went on to sleep by itself.
+    /// Each client gets a reply after which it does not sleep and retry, which would defeat the max-wait.
     fn out_of_time(&self, error: Error, exceeded: Exceeded, client: ClientKind) -> Response<Body> {
         let needed = exceeded.needed().as_secs();
         let advice = format!("waiting for GitHub's limit needs a --max-wait of {needed}s");

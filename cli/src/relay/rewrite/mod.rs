@@ -79,11 +79,7 @@ impl UrlMap {
     }
 
     fn longest(&self) -> usize {
-        self.0
-            .iter()
-            .map(|(from, _)| from.len())
-            .max()
-            .unwrap_or_default()
+        self.0.iter().map(|(from, _)| from.len()).max().unwrap_or(0)
     }
 }
 

@@ -51,10 +51,8 @@ pub(super) fn serve(
 }
 
 pub(super) fn error_response(kind: &str, message: &str) -> Response {
-    reply::json(
-        200,
-        &json!({"errors": [{"type": kind, "message": message}]}),
-    )
+    let body = json!({"errors": [{"type": kind, "message": message}]});
+    reply::json(200, &body)
 }
 
 struct Resolver<'a> {
@@ -79,11 +77,7 @@ impl Resolver<'_> {
             _ => return self.field(field, &Object::new(), None),
         };
         let Some(place) = self.locate(&path) else {
-            return self.fail(
-                field,
-                "NOT_FOUND",
-                "Could not resolve to a node with that name.",
-            );
+            return self.not_found(field, "name");
         };
         if field.name == "search" {
             return self.connection(field, Some(&place.child("issues")));
@@ -117,11 +111,7 @@ impl Resolver<'_> {
             (_, name) => vec!["graphql", name],
         };
         let Some(place) = self.locate(&path) else {
-            return self.fail(
-                field,
-                "NOT_FOUND",
-                "Could not resolve to a node with that id.",
-            );
+            return self.not_found(field, "id");
         };
         let Some(created) = self.data.create(&place, input, self.call.now) else {
             return self.fail(field, "UNPROCESSABLE", "Name has already been taken");
@@ -136,6 +126,11 @@ impl Resolver<'_> {
     fn locate(&mut self, path: &[&str]) -> Option<ResolvedPath> {
         self.data
             .locate_for(&self.call.caller, &self.call.base, path)
+    }
+
+    fn not_found(&mut self, field: &Field, key: &str) -> Value {
+        let message = format!("Could not resolve to a node with that {key}.");
+        self.fail(field, "NOT_FOUND", &message)
     }
 
     fn fail(&mut self, field: &Field, kind: &str, message: &str) -> Value {
@@ -181,11 +176,7 @@ impl Resolver<'_> {
             let item = place.child(collection).child(&number.to_string());
             return match self.data.read(&item) {
                 Some(document) => self.select(&field.fields, &document, Some(&item)),
-                None => self.fail(
-                    field,
-                    "NOT_FOUND",
-                    "Could not resolve to a node with that number.",
-                ),
+                None => self.not_found(field, "number"),
             };
         }
         match stored {
@@ -211,11 +202,8 @@ impl Resolver<'_> {
             .as_u64()
             .or(field.arguments["last"].as_u64());
         let Ok(size @ ..=100) = usize::try_from(size.unwrap_or(100)) else {
-            return self.fail(
-                field,
-                "EXCESSIVE_PAGINATION",
-                "A page holds at most 100 records.",
-            );
+            let message = "A page holds at most 100 records.";
+            return self.fail(field, "EXCESSIVE_PAGINATION", message);
         };
         let page = keys.iter().skip(start).take(size);
         let nodes: Vec<Object> = page

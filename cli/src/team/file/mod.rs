@@ -45,6 +45,11 @@ const IDENTITY_KEYS: &[&str] = &[
     "installation_id",
     "key_file",
 ];
+const ORG: &str = "an organisation's name in quotes, as in its URL";
+const LABEL: &str =
+    "a label in quotes, of up to 39 ASCII letters, digits and dashes, and not a token";
+const OWNERS: &str = r#"a list of users and organisations such as ["acme"], or ["*"] for all"#;
+const URL: &str = "an http(s) URL with no query or password";
 const VARIABLE: &str = "the name of an environment variable, in quotes, and not the secret itself";
 const PATH: &str = "a file's path in quotes, and not its content";
 const NUMBER: &str = "a whole number above 0, without quotes";
@@ -70,27 +75,24 @@ struct IdentityEntry {
 
 enum SecretSource {
     Variable(Located<String>),
-    App {
-        app_id: u64,
-        installation_id: u64,
-        key_file: Located<PathBuf>,
-    },
+    /// The App's id, the installation's id, and the key file.
+    App(u64, u64, Located<PathBuf>),
 }
 
 pub struct Secrets {
     pub webhook: Option<hmac::Key>,
-    pub identities: Vec<Identity>,
+    pub identities: Vec<(Identity, Secret)>,
 }
 
 pub struct Identity {
     pub name: String,
     pub owners: Vec<String>,
-    pub secret: Secret,
 }
 
 pub enum Secret {
     Token(Token),
-    App { installation_id: u64, app: Box<App> },
+    /// With the installation's id.
+    App(u64, Box<App>),
 }
 
 /// Names the team file in an error.
@@ -104,69 +106,46 @@ pub fn in_file<T>(path: &Path, result: Result<T, impl Into<anyhow::Error>>) -> a
 impl TeamFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = in_file(path, read_text(path))?;
-        in_file(
-            path,
-            Self::parse(&text, path.parent().unwrap_or(Path::new(""))),
-        )
+        let directory = path.parent().unwrap_or(Path::new(""));
+        in_file(path, Self::parse(&text, directory))
     }
 
     /// Paths in it start from `directory`.
     pub fn parse(text: &str, directory: &Path) -> Result<Self, ParseError> {
         let table = Table::parse(text, KEYS)?;
-        let org = table
-            .required(
-                "org",
-                "an organisation's name in quotes, as in its URL",
-                name,
-            )?
-            .value;
+        let org = table.required("org", ORG, name)?;
         let mut identities = Vec::<IdentityEntry>::new();
         for table in table.tables("identity", IDENTITY_KEYS)? {
             let identity = IdentityEntry::parse(&table, directory)?;
-            if identities
-                .iter()
-                .any(|other| other.name.value == identity.name.value)
-            {
-                return Err(identity.name.error("an earlier identity has the same name"));
+            let name = &identity.name;
+            if identities.iter().any(|it| it.name.value == name.value) {
+                return Err(name.error("an earlier identity has the same name"));
             }
             if identities.len() == MAX_IDENTITIES {
                 return Err(table.error(format!("a team has at most {MAX_IDENTITIES} identities")));
             }
             identities.push(identity);
         }
-        let url = |key| {
-            let url = table.optional(key, "an http(s) URL with no query or password", |value| {
-                value.as_str()?.parse().ok()
-            });
-            url.map(|url| url.map(|url| url.value))
+        let url = |key| table.value(key, URL, |value| value.as_str()?.parse().ok());
+        let time = |key, longest: Duration| {
+            let at_most = humantime::format_duration(longest);
+            let what = format!("a time such as \"30s\", of {at_most} at most");
+            table.value(key, &what, |value| {
+                duration(value.as_str()?).ok().filter(|it| *it <= longest)
+            })
         };
-        let span = |key, default, longest: Duration| {
-            let what = format!(
-                "a time such as \"30s\", of {} at most",
-                humantime::format_duration(longest)
-            );
-            let span = table.optional(key, &what, |value| {
-                duration(value.as_str()?)
-                    .ok()
-                    .filter(|span| *span <= longest)
-            });
-            span.map(|span| span.map_or(default, |span| span.value))
-        };
-        let rate = |key, default| {
-            let rate = table.optional(key, NUMBER, |value| u32::try_from(number(value)?).ok());
-            rate.map(|rate| rate.map_or(default, |rate| rate.value))
-        };
+        let rate = |key| table.value(key, NUMBER, |value| u32::try_from(number(value)?).ok());
         Ok(Self {
-            org,
-            audit_log: table
-                .optional("audit_log", PATH, |value| path(value, directory))?
-                .map(|path| path.value),
+            org: org.value,
+            audit_log: table.value("audit_log", PATH, |value| path(value, directory))?,
             web_url: url("web_url")?,
             raw_url: url("raw_url")?,
-            recheck_visibility: span("recheck_visibility", Duration::from_mins(1), MAX_PROOF_AGE)?,
-            recheck_membership: span("recheck_membership", MAX_MEMBERSHIP_AGE, MAX_MEMBERSHIP_AGE)?,
-            logins_per_minute: rate("logins_per_minute", 30)?,
-            reads_per_minute: rate("reads_per_minute", 6000)?,
+            recheck_visibility: time("recheck_visibility", MAX_PROOF_AGE)?
+                .unwrap_or(Duration::from_mins(1)),
+            recheck_membership: time("recheck_membership", MAX_MEMBERSHIP_AGE)?
+                .unwrap_or(MAX_MEMBERSHIP_AGE),
+            logins_per_minute: rate("logins_per_minute")?.unwrap_or(30),
+            reads_per_minute: rate("reads_per_minute")?.unwrap_or(6000),
             webhook_secret_env: table.optional("webhook_secret_env", VARIABLE, variable_name)?,
             identities,
         })
@@ -183,82 +162,46 @@ impl TeamFile {
                 name.error("the environment variable named here is not set, or is empty")
             })
         };
-        let identity = |IdentityEntry {
-                            name,
-                            owners,
-                            source,
-                        }: &IdentityEntry| {
-            let secret = match source {
+        let identity = |entry: &IdentityEntry| {
+            let (name, owners) = (entry.name.value.clone(), entry.owners.clone());
+            let secret = match &entry.source {
                 SecretSource::Variable(token_env) => {
-                    let token = Token::new(&variable(token_env)?);
-                    let token = token.map_err(|error| {
+                    let token = Token::new(&variable(token_env)?).map_err(|error| {
                         token_env.error(format!("the variable named here holds no token: {error}"))
                     })?;
-                    if token.appears_in(name.value.as_bytes()) {
-                        return Err(name.error("`name` is shown to members, and holds the token"));
+                    if token.appears_in(name.as_bytes()) {
+                        let cause = "`name` is shown to members, and holds the token";
+                        return Err(entry.name.error(cause));
                     }
                     Secret::Token(token)
                 }
-                SecretSource::App {
-                    app_id,
-                    installation_id,
-                    key_file,
-                } => {
+                SecretSource::App(app_id, installation_id, key_file) => {
                     let pem = read_text(&key_file.value).map_err(|error| {
                         key_file.error(format!("cannot read the key file: {error}"))
                     })?;
                     let app = App::new(*app_id, *installation_id, pem.as_bytes())
                         .map_err(|error| key_file.error(error.to_string()))?;
-                    Secret::App {
-                        installation_id: *installation_id,
-                        app: Box::new(app),
-                    }
+                    Secret::App(*installation_id, Box::new(app))
                 }
             };
-            Ok(Identity {
-                name: name.value.clone(),
-                owners: owners.clone(),
-                secret,
-            })
+            Ok((Identity { name, owners }, secret))
         };
         let webhook = self.webhook_secret_env.as_ref().map(variable).transpose()?;
+        let identities = self.identities.iter().map(identity);
         Ok(Secrets {
             webhook: webhook.map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())),
-            identities: self
-                .identities
-                .iter()
-                .map(identity)
-                .collect::<Result<_, _>>()?,
+            identities: identities.collect::<Result<_, _>>()?,
         })
     }
 }
 
 impl IdentityEntry {
     fn parse(table: &Table<'_>, directory: &Path) -> Result<Self, ParseError> {
-        let label = table.required(
-            "name",
-            "a label in quotes, of up to 39 ASCII letters, digits and dashes, and not a token",
-            name,
-        )?;
-        let owners = table.required(
-            "owners",
-            r#"a list of users and organisations such as ["acme"], or ["*"] for all"#,
-            |value| {
-                let owner = |value: &DeValue<'_>| {
-                    if value.as_str() == Some("*") {
-                        Some("*".into())
-                    } else {
-                        name(value)
-                    }
-                };
-                value
-                    .as_array()
-                    .filter(|owners| !owners.is_empty())?
-                    .iter()
-                    .map(|item| owner(item.get_ref()))
-                    .collect()
-            },
-        )?;
+        let label = table.required("name", LABEL, name)?;
+        let owners = table.required("owners", OWNERS, |value| {
+            let owners = value.as_array().filter(|owners| !owners.is_empty())?;
+            owners.iter().map(|item| owner(item.get_ref())).collect()
+        })?;
         let source = match (
             table.optional("token_env", VARIABLE, variable_name)?,
             table.optional("app_id", NUMBER, number)?,
@@ -267,7 +210,7 @@ impl IdentityEntry {
         ) {
             (Some(variable), None, None, None) => SecretSource::Variable(variable),
             (None, Some(app), Some(installation), Some(key_file)) => {
-                SecretSource::App { app_id: app.value, installation_id: installation.value, key_file }
+                SecretSource::App(app.value, installation.value, key_file)
             }
             _ => return Err(table.error("an identity has either `token_env`, or all of `app_id`, `installation_id` and `key_file`")),
         };
@@ -294,23 +237,23 @@ fn not_a_token<'a>(value: &'a DeValue<'_>) -> Option<&'a str> {
     (!text.is_empty() && !is_token).then_some(text)
 }
 
+/// Of ASCII letters, digits and `punctuation`.
+fn word(value: &DeValue<'_>, punctuation: &str) -> Option<String> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
+    let text = not_a_token(value)?;
+    text.chars().all(is_allowed).then(|| text.to_owned())
+}
+
 fn name(value: &DeValue<'_>) -> Option<String> {
-    let is_name = |text: &&str| {
-        text.len() <= 39
-            && text
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    };
-    not_a_token(value).filter(is_name).map(str::to_owned)
+    word(value, "-_").filter(|name| name.len() <= 39)
+}
+
+fn owner(value: &DeValue<'_>) -> Option<String> {
+    name(value).or((value.as_str()? == "*").then(|| "*".into()))
 }
 
 fn variable_name(value: &DeValue<'_>) -> Option<String> {
-    not_a_token(value)
-        .filter(|text| {
-            text.bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-        })
-        .map(str::to_owned)
+    word(value, "_")
 }
 
 fn path(value: &DeValue<'_>, directory: &Path) -> Option<PathBuf> {

@@ -1,5 +1,5 @@
-//! Reads a TOML table key by key. A secret may have been pasted anywhere, even as a key, so a
-//! mistake gives its line and never quotes the file.
+//! Reads a TOML table key by key. A secret may have been pasted anywhere, even as a key, so an
+//! error gives its line and never quotes the file.
 
 use std::ops::Range;
 
@@ -35,14 +35,9 @@ pub struct Table<'a> {
 }
 
 fn locate<T>(text: &str, span: Range<usize>, value: T) -> Located<T> {
-    Located {
-        value,
-        line: 1 + text
-            .bytes()
-            .take(span.start)
-            .filter(|byte| *byte == b'\n')
-            .count(),
-    }
+    let before = text.bytes().take(span.start);
+    let line = 1 + before.filter(|byte| *byte == b'\n').count();
+    Located { value, line }
 }
 
 impl<'a> Table<'a> {
@@ -102,6 +97,16 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// As [`Self::optional`], without the line.
+    pub fn value<T>(
+        &self,
+        key: &str,
+        what: &str,
+        read: impl FnOnce(&DeValue<'a>) -> Option<T>,
+    ) -> Result<Option<T>, ParseError> {
+        Ok(self.optional(key, what, read)?.map(|found| found.value))
+    }
+
     pub fn required<T>(
         &self,
         key: &str,
@@ -116,22 +121,12 @@ impl<'a> Table<'a> {
     pub fn tables(&self, key: &str, keys: &[&str]) -> Result<Vec<Self>, ParseError> {
         let table =
             |item: &Spanned<DeValue<'a>>| Some((item.span(), item.get_ref().as_table()?.clone()));
-        let tables = self.required(
-            key,
-            &format!("one or more tables, each headed [[{key}]]"),
-            |value| {
-                value
-                    .as_array()
-                    .filter(|items| !items.is_empty())?
-                    .iter()
-                    .map(table)
-                    .collect::<Option<Vec<_>>>()
-            },
-        )?;
-        tables
-            .value
-            .into_iter()
-            .map(|(span, entries)| Self::new(self.text, span, entries, keys))
-            .collect()
+        let what = format!("one or more tables, each headed [[{key}]]");
+        let tables = self.required(key, &what, |value| {
+            let items = value.as_array().filter(|items| !items.is_empty())?;
+            items.iter().map(table).collect::<Option<Vec<_>>>()
+        })?;
+        let checked = |(span, entries)| Self::new(self.text, span, entries, keys);
+        tables.value.into_iter().map(checked).collect()
     }
 }

@@ -20,7 +20,7 @@ fn load(text: &str) -> Result<Vec<String>, String> {
         .map_err(|error| error.to_string())?
         .identities
         .into_iter()
-        .map(|identity| identity.name)
+        .map(|(identity, _)| identity.name)
         .collect())
 }
 

@@ -1,5 +1,5 @@
 //! Decides where a read's answer comes from, and what of it may be served. It does no IO: the caller
-//! carries out each [`Step`], starting with a recent proof.
+//! carries out each [`Command`], starting with a recent proof.
 
 use std::time::Duration;
 
@@ -35,7 +35,7 @@ pub enum Origin {
     Pool,
 }
 
-pub enum Step {
+pub enum Command {
     /// Prove that the read's repository is public, and call [`ReadMachine::on_proof`].
     Prove(Proof),
     /// Send the read, and call [`ReadMachine::on_answer`] or [`ReadMachine::on_no_answer`].
@@ -71,7 +71,7 @@ impl ReadMachine<'_> {
         requested.min(self.ttl).as_secs()
     }
 
-    pub fn on_proof(&self, repo: PublicRepo) -> Result<Step, Denial> {
+    pub fn on_proof(&self, repo: PublicRepo) -> Result<Command, Denial> {
         if self.redirects > MAX_REDIRECTS {
             return Err(Denial::unverified());
         }
@@ -80,18 +80,18 @@ impl ReadMachine<'_> {
         }
         match self.max_age_seconds() {
             0 => self.on_no_answer(repo, &Origin::Cache),
-            _ => Ok(Step::Fetch(repo, Origin::Cache)),
+            _ => Ok(Command::Fetch(repo, Origin::Cache)),
         }
     }
 
-    pub fn on_no_answer(&self, repo: PublicRepo, origin: &Origin) -> Result<Step, Denial> {
+    pub fn on_no_answer(&self, repo: PublicRepo, origin: &Origin) -> Result<Command, Denial> {
         let may_lag = self.requested_max_age.is_none_or(|it| it >= FILE_HOST_LAG);
         let token_free = match origin {
             Origin::Pool => return Err(Denial::unverified()),
             Origin::Cache if may_lag => self.hosts.origin(&self.read, &repo.name),
             _ => None,
         };
-        Ok(Step::Fetch(repo, token_free.unwrap_or(Origin::Pool)))
+        Ok(Command::Fetch(repo, token_free.unwrap_or(Origin::Pool)))
     }
 
     /// `is_live` says that GitHub has just sent the body, which was not taken from the cache.
@@ -101,7 +101,7 @@ impl ReadMachine<'_> {
         origin: &Origin,
         mut answer: BufferedResponse,
         is_live: bool,
-    ) -> Result<Step, Denial> {
+    ) -> Result<Command, Denial> {
         // A web page is a login form or an error, whatever its status.
         let is_content = answer.head.status == StatusCode::OK && !answer.is("text/html");
         match origin {
@@ -119,7 +119,7 @@ impl ReadMachine<'_> {
             let moved = location.and_then(|it| self.read.moved(self.api, it));
             self.read = moved.ok_or_else(Denial::not_public)?;
             self.redirects += 1;
-            return Ok(Step::Prove(Proof::Fresh));
+            return Ok(Command::Prove(Proof::Fresh));
         }
         answer.body = public_part(&self.read, &answer).ok_or_else(Denial::unverified)?;
         let target = self.read.target(&repo.name);
@@ -127,7 +127,7 @@ impl ReadMachine<'_> {
         let digest = Sha256::new().chain_update(about).chain_update(&answer.body);
         // What GitHub has just given to someone without a token is public.
         let is_token_free = matches!(origin, Origin::Anonymous | Origin::FileHost(_));
-        Ok(Step::Serve(Box::new(Servable {
+        Ok(Command::Serve(Box::new(Servable {
             repo,
             answer,
             digest: digest.finalize().into(),

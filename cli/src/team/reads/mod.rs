@@ -1,4 +1,4 @@
-//! Answering a read that is on the list, by carrying out the steps of a [`ReadMachine`].
+//! Answering a read that is on the list, by carrying out the commands of a [`ReadMachine`].
 
 pub mod machine;
 #[cfg(test)]
@@ -13,7 +13,7 @@ use http::header::{
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
 use tokio::time::timeout;
 
-use self::machine::{Origin, ReadMachine, Servable, Step};
+use self::machine::{Command, Origin, ReadMachine, Servable};
 use super::denial::Denial;
 use super::roster::Roster;
 use super::visibility::findings::{Proof, PublicRepo};
@@ -50,13 +50,13 @@ impl Team {
             requested_max_age: requested_max_age(headers),
             redirects: 0,
         };
-        let (mut step, mut via) = (Step::Prove(Proof::Recent), String::new());
+        let (mut command, mut via) = (Command::Prove(Proof::Recent), String::new());
         let servable = loop {
-            step = match step {
-                Step::Prove(proof) => {
+            command = match command {
+                Command::Prove(proof) => {
                     machine.on_proof(self.prove(&machine.read.repo, proof).await?)
                 }
-                Step::Fetch(repo, origin) => {
+                Command::Fetch(repo, origin) => {
                     match self.fetch(&machine, &repo, &origin, user_id).await? {
                         Some((answer, name)) => {
                             via = name;
@@ -66,7 +66,7 @@ impl Team {
                         None => machine.on_no_answer(repo, &origin),
                     }
                 }
-                Step::Serve(servable) => break servable,
+                Command::Serve(servable) => break servable,
             }?;
         };
         if self.pool.appear_in(&servable.answer) {

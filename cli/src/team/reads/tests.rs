@@ -41,14 +41,14 @@ impl GitHub {
         proof: Proof,
         now: Instant,
     ) -> Result<PublicRepo, Denial> {
-        let mut step = findings.begin(key, proof, now, |_| true);
-        if let findings::Step::Ask(inquiry) = step {
+        let mut command = findings.begin(key, proof, now, |_| true);
+        if let findings::Command::Ask(inquiry) = command {
             self.change();
             let visibility = if self.is_private { "private" } else { "public" };
-            step = findings.on_answer(inquiry, &repository(1, "acme/web", visibility), |_| true);
+            command = findings.on_answer(inquiry, &repository(1, "acme/web", visibility), |_| true);
         }
-        match step {
-            findings::Step::Done(result) => result,
+        match command {
+            findings::Command::Done(result) => result,
             _ => Err(Denial::not_public()),
         }
     }
@@ -99,13 +99,13 @@ fn nothing_is_served_that_the_public_could_not_have_seen() {
                 requested_max_age: wants_newest.then_some(Duration::ZERO),
                 redirects: 0,
             };
-            let mut step = Ok(Step::Prove(Proof::Recent));
-            while let Ok(next) = step {
-                step = match next {
-                    Step::Prove(proof) => github
+            let mut command = Ok(Command::Prove(Proof::Recent));
+            while let Ok(next) = command {
+                command = match next {
+                    Command::Prove(proof) => github
                         .prove(&mut findings, &machine.read.repo, proof, now)
                         .and_then(|repo| machine.on_proof(repo)),
-                    Step::Fetch(repo, origin) => {
+                    Command::Fetch(repo, origin) => {
                         assert!(
                             !is_closed && machine.redirects <= MAX_REDIRECTS,
                             "seed {seed}"
@@ -118,7 +118,7 @@ fn nothing_is_served_that_the_public_could_not_have_seen() {
                             None => machine.on_no_answer(repo, &origin),
                         }
                     }
-                    Step::Serve(it) => {
+                    Command::Serve(it) => {
                         let proof = Proof::StillPublic(it.repo.id);
                         if it.needs_new_proof
                             && !proven.contains(&it.digest)

@@ -1,4 +1,4 @@
-//! Decides whether a repository is proven public. It does no IO: the caller carries out each [`Step`].
+//! Decides whether a repository is proven public. It does no IO: the caller carries out each [`Command`].
 
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
@@ -33,7 +33,7 @@ pub enum Proof {
     StillPublic(u64),
 }
 
-pub enum Step {
+pub enum Command {
     /// Read the inquiry's `target` from GitHub, and give the answer to [`Findings::on_answer`].
     Ask(Inquiry),
     /// Drop the repository's cached answers, and then deny. What was cached while it was private
@@ -74,13 +74,13 @@ impl Findings {
         proof: Proof,
         now: Instant,
         serves: impl Fn(&str) -> bool,
-    ) -> Step {
+    ) -> Command {
         match self.by_key.get(key) {
             Some((asked, finding)) if proof == Proof::Recent && now < *asked + self.max_age => {
-                Step::Done(finding.clone().ok_or_else(Denial::not_public))
+                Command::Done(finding.clone().ok_or_else(Denial::not_public))
             }
-            _ if !key.owner().is_none_or(serves) => Step::Done(Err(Denial::not_public())),
-            _ => Step::Ask(Inquiry {
+            _ if !key.owner().is_none_or(serves) => Command::Done(Err(Denial::not_public())),
+            _ => Command::Ask(Inquiry {
                 target: key.clone(),
                 key: key.clone(),
                 proof,
@@ -95,25 +95,25 @@ impl Findings {
         mut inquiry: Inquiry,
         answer: &BufferedResponse,
         serves: impl Fn(&str) -> bool,
-    ) -> Step {
+    ) -> Command {
         let finding = match (answer.head.status, self.redirect_of(answer)) {
             (StatusCode::OK, _) => public_repo(&answer.body),
             // A former name redirects to the id, which redirects no further.
             (_, Some(target)) if !inquiry.is_redirected => {
                 (inquiry.target, inquiry.is_redirected) = (target, true);
-                return Step::Ask(inquiry);
+                return Command::Ask(inquiry);
             }
             (status, None) if status.is_client_error() || status.is_redirection() => None,
-            _ => return Step::Done(Err(Denial::unverified())),
+            _ => return Command::Done(Err(Denial::unverified())),
         };
         let finding = finding.filter(|repo| repo.name.owner().is_some_and(&serves));
         self.record(inquiry.key, inquiry.began, finding.as_ref());
         match (finding, inquiry.proof) {
-            (None, _) => Step::InvalidateAndDeny(Denial::not_public()),
+            (None, _) => Command::InvalidateAndDeny(Denial::not_public()),
             (Some(repo), Proof::StillPublic(id)) if repo.id != id => {
-                Step::InvalidateAndDeny(Denial::unverified())
+                Command::InvalidateAndDeny(Denial::unverified())
             }
-            (Some(repo), _) => Step::Done(Ok(repo)),
+            (Some(repo), _) => Command::Done(Ok(repo)),
         }
     }
 

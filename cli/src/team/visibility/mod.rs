@@ -9,7 +9,7 @@ use std::time::Instant;
 use http::Request;
 use http::header::{ACCEPT, CACHE_CONTROL};
 
-use self::findings::{Proof, PublicRepo, Step};
+use self::findings::{Command, Proof, PublicRepo};
 use super::denial::Denial;
 use super::{Team, redact};
 use crate::team_protocol::allowlist::MediaType;
@@ -24,10 +24,10 @@ impl Team {
         // token that fetched it.
         let options = no_wait_options().cache_filter(redact::document);
         let now = Instant::now();
-        let mut step = self.findings.lock().begin(key, proof, now, serves);
+        let mut command = self.findings.lock().begin(key, proof, now, serves);
         loop {
-            step = match step {
-                Step::Ask(inquiry) => {
+            command = match command {
+                Command::Ask(inquiry) => {
                     let request = Request::get(inquiry.target.to_string())
                         .header(ACCEPT, MediaType::Json.media_type())
                         .header(CACHE_CONTROL, "no-cache")
@@ -35,13 +35,13 @@ impl Team {
                     let (answer, _) = self.pool.fetch(key.owner(), &request, &options).await?;
                     self.findings.lock().on_answer(inquiry, &answer, serves)
                 }
-                Step::InvalidateAndDeny(denial) => {
+                Command::InvalidateAndDeny(denial) => {
                     if let RepoKey::Name { owner, name } = key {
                         self.client.layer().invalidate(owner, name).await;
                     }
                     return Err(denial);
                 }
-                Step::Done(result) => return result,
+                Command::Done(result) => return result,
             };
         }
     }

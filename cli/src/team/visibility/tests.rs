@@ -42,15 +42,15 @@ fn whatever_order_answers_come_in_a_proof_rests_on_the_newest_and_is_recent() {
             now += Duration::from_secs(rng.u64(1..20));
             let proof = [Proof::Recent, Proof::Fresh, Proof::StillPublic(1)][rng.usize(..3)];
             match findings.begin(&key, proof, now, serves) {
-                Step::Ask(inquiry) => open.push((inquiry, proof, now, 0)),
-                step => {
+                Command::Ask(inquiry) => open.push((inquiry, proof, now, 0)),
+                command => {
                     let (asked, is_public) = newest.unwrap();
                     assert!(
                         proof == Proof::Recent && now < asked + MAX_AGE,
                         "seed {seed}"
                     );
                     assert!(
-                        is_public || !matches!(step, Step::Done(Ok(_))),
+                        is_public || !matches!(command, Command::Done(Ok(_))),
                         "seed {seed}"
                     );
                     reused += 1;
@@ -76,12 +76,14 @@ fn whatever_order_answers_come_in_a_proof_rests_on_the_newest_and_is_recent() {
                 let is_replaced = proof == Proof::StillPublic(1) && id != 1;
                 let is_proven = is_public.map(|is_public| is_public && !is_replaced);
                 match findings.on_answer(inquiry, &given, serves) {
-                    Step::Ask(inquiry) => {
+                    Command::Ask(inquiry) => {
                         assert_eq!((is_proven, redirects), (None, 0), "seed {seed}");
                         open.push((inquiry, proof, began, 1));
                     }
-                    Step::InvalidateAndDeny(_) => assert_eq!(is_proven, Some(false), "seed {seed}"),
-                    Step::Done(result) => {
+                    Command::InvalidateAndDeny(_) => {
+                        assert_eq!(is_proven, Some(false), "seed {seed}")
+                    }
+                    Command::Done(result) => {
                         assert_eq!(is_proven, result.ok().map(|_| true), "seed {seed}")
                     }
                 }
