@@ -34,25 +34,29 @@ impl Chance for Rng {
     }
 }
 
-/// How long something takes: up to `usual`, but `slow_percent` of the time up to `slow`.
+/// How long something takes: from `least` to `usual`, but `slow_percent` of the time up to `slow`.
 #[derive(Clone, Copy, Debug)]
 pub struct Latency {
+    pub least: Duration,
     pub usual: Duration,
     pub slow: Duration,
     pub slow_percent: u32,
 }
 
 impl Latency {
-    pub fn draw(&self, rng: &mut Rng) -> Duration {
-        let is_slow = rng.percent(self.slow_percent);
-        rng.up_to(if is_slow { self.slow } else { self.usual })
+    /// Within 1% of `span`, so that processes do not run in step.
+    pub fn about(span: Duration) -> Self {
+        Self {
+            least: span * 99 / 100,
+            usual: span * 101 / 100,
+            slow: span,
+            slow_percent: 0,
+        }
     }
 
-    pub fn longest(&self) -> Duration {
-        if self.slow_percent > 0 {
-            self.slow
-        } else {
-            self.usual
-        }
+    pub fn draw(&self, rng: &mut Rng) -> Duration {
+        let is_slow = rng.percent(self.slow_percent);
+        let longest = if is_slow { self.slow } else { self.usual };
+        self.least + rng.up_to(longest.saturating_sub(self.least))
     }
 }

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use ghpace_core::{Error, Status};
 use http::Response;
 
-use crate::github::Refusal;
+use crate::github::{Reading, Rejection};
+use crate::store::Failure;
 use crate::workload::Credential;
 
 #[derive(Default)]
@@ -18,10 +19,10 @@ pub struct History {
     pub pauses: Vec<Pause>,
     /// What each run says that it waited, by the number of its process's life.
     pub runs: Vec<(usize, Duration)>,
-    pub store_operations: u64,
-    pub store_failures: u64,
-    pub largest_ledger: usize,
-    pub remains: Remains,
+    /// In the order in which the cores asked for them.
+    pub operations: Vec<Operation>,
+    pub largest_record: usize,
+    pub leftovers: Leftovers,
 }
 
 #[derive(Default)]
@@ -31,10 +32,10 @@ pub struct CallLog {
     pub began: Duration,
     /// Every token that the call was given.
     pub credentials: Vec<Credential>,
-    /// Its timed sleeps between being refused and being sent again, each with the pause's number.
-    pub sleeps_after_refusal: Vec<(Range<Duration>, usize)>,
+    /// Its timed sleeps between being rejected and being sent again, each with the pause's number.
+    pub sleeps_after_rejection: Vec<(Range<Duration>, usize)>,
     /// The latest that it has asked to sleep until.
-    pub last_alarm: Duration,
+    pub latest_timer: Duration,
     pub end: Option<(Duration, End)>,
 }
 
@@ -52,32 +53,41 @@ pub struct Attempt {
     pub credential: Credential,
     /// Whether the token changed after the ledger was asked.
     pub was_rotated: bool,
-    /// When a ledger last had a say in it. A store's latency and a token source's lie between this
-    /// and `sent`.
-    pub cleared: Duration,
+    /// When its call last came from anything but the store or the token source. The core can have
+    /// decided to send it at any time from then on.
+    pub decided: Duration,
     pub sent: Duration,
-    /// Whether it was cleared or accounted for by a process that was cut off from the store.
-    pub is_off_the_books: bool,
-    /// When the ledger got budget headers from its answer, if it ever did.
-    pub read: Option<Duration>,
+    /// When the core had all of the answer that it would get.
+    pub ended: Duration,
+    /// When its call next turned to something other than the store.
+    pub noted: Option<Duration>,
+    pub was_answered: bool,
+    pub reading: Option<Reading>,
     pub hung_up: bool,
 }
 
-/// A refusal that a core has seen.
+/// A rejection that a core has seen.
 #[derive(Debug)]
 pub struct Pause {
     pub attempt: usize,
-    pub refusal: Refusal,
+    pub rejection: Rejection,
     pub seen: Duration,
-    /// When the store took it in.
-    pub stored: Option<Duration>,
-    /// When the call that saw it had finished telling the store, or had found no store to tell.
-    pub noted: Option<Duration>,
+}
+
+/// One `StoreOp`. What it held is the core's business.
+#[derive(Debug)]
+pub struct Operation {
+    pub job: usize,
+    pub issued: Duration,
+    /// `Duration::MAX` while it runs.
+    pub ended: Duration,
+    pub changed_a_record: bool,
+    pub failure: Option<Failure>,
 }
 
 /// What is left once every call has ended.
 #[derive(Default)]
-pub struct Remains {
+pub struct Leftovers {
     /// Jobs whose waker a core still holds.
     pub wakers: Vec<usize>,
     /// Each ledger at once, and after every lease and window has had time to lapse.

@@ -1,50 +1,57 @@
-//! Up to 64 real cores share a store and face a model of GitHub, in virtual time.
+//! Many real cores share a store and face a model of GitHub, in virtual time.
 //!
-//! A seed picks the workload and the faults, and each run is judged by seven [invariants].
+//! A seed picks the workload and the faults, and each run is judged by seven [invariants]. The
+//! [fleets] are fixed runs with targets of their own, and [sabotage] shows that each check can fail.
 //! `GHPACE_SEEDS` chooses the seeds: a range, or a single one, which is then traced step by step.
+//! `GHPACE_TRACE` traces a fleet.
 //!
 //! ```sh
 //! GHPACE_SEEDS=0..100000 cargo test --release -p ghpace-simulation -- --nocapture every_seed
 //! GHPACE_SEEDS=4711 cargo test -p ghpace-simulation -- --nocapture every_seed
+//! GHPACE_TRACE=1 cargo test -p ghpace-simulation -- --nocapture a_slow_write
 //! ```
 
-mod agenda;
 mod chance;
+mod expected;
+mod fleets;
 mod github;
 mod history;
 mod invariants;
-mod process;
+mod knowledge;
 mod sabotage;
 mod scenario;
+mod simulation;
 mod store;
 mod tally;
+mod timeline;
 mod workload;
-mod world;
 
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::invariants::Invariant;
-use crate::sabotage::Sabotage;
+use crate::expected::EXPECTED;
+use crate::invariants::check_all;
 use crate::scenario::Scenario;
+use crate::simulation::Simulation;
 use crate::tally::Tally;
-use crate::world::World;
 
 const DEFAULT_SEEDS: Range<u64> = 0..50;
 
+/// Runs `seed`'s scenario, as changed by `alter`.
 fn simulate<T>(
     seed: u64,
-    sabotage: Option<Sabotage>,
+    alter: impl FnOnce(&mut Scenario),
     is_traced: bool,
-    judge: impl FnOnce(&World<'_>) -> T,
+    judge: impl FnOnce(&Simulation<'_>) -> T,
 ) -> T {
     let mut rng = fastrand::Rng::with_seed(seed);
-    let scenario = Scenario::draw(&mut rng, sabotage);
-    let jobs = workload::draw(&mut rng, &scenario);
+    let (mut scenario, load) = Scenario::draw(&mut rng);
+    alter(&mut scenario);
+    let jobs = workload::draw(&mut rng, &scenario, &load);
     if is_traced {
         println!("{scenario:?}");
     }
-    judge(&World::run(&scenario, &jobs, rng, is_traced))
+    judge(&Simulation::run(&scenario, &jobs, rng, is_traced))
 }
 
 fn chosen_seeds() -> Range<u64> {
@@ -67,17 +74,25 @@ fn every_seed_keeps_every_invariant() {
     let seeds = chosen_seeds();
     assert!(!seeds.is_empty(), "GHPACE_SEEDS names no seed");
     let is_traced = seeds.end - seeds.start == 1;
+    // Among fewer, one unlucky seed decides the share of excused trips.
+    let is_a_fair_sample = seeds.end - seeds.start >= 300;
     let (mut tally, mut failed) = (Tally::default(), Vec::new());
     for seed in seeds {
-        let judge = |world: &World<'_>| {
-            tally.add(world);
-            Invariant::ALL.iter().try_for_each(|invariant| {
-                invariant
-                    .check(world)
-                    .map_err(|breach| format!("{invariant:?}: {breach}"))
-            })
+        let judge = |run: &Simulation<'_>| {
+            tally.add(run);
+            let Err(breach) = check_all(run, &[]) else {
+                return Ok(());
+            };
+            check_all(run, EXPECTED)?;
+            tally.add_expected_failure(seed, run);
+            if is_traced {
+                println!("fails as expected with {breach}");
+            }
+            Ok::<_, String>(())
         };
-        let verdict = catch_unwind(AssertUnwindSafe(|| simulate(seed, None, is_traced, judge)));
+        let verdict = catch_unwind(AssertUnwindSafe(|| {
+            simulate(seed, |_| {}, is_traced, judge)
+        }));
         if let Err(breach) = verdict.unwrap_or_else(|_| Err("a panic".into())) {
             println!("GHPACE_SEEDS={seed} fails with {breach}");
             failed.push(seed);
@@ -88,16 +103,19 @@ fn every_seed_keeps_every_invariant() {
         failed.is_empty(),
         "replay with GHPACE_SEEDS set to one of {failed:?}"
     );
+    if is_a_fair_sample {
+        tally.few_trips_are_excused().unwrap();
+    }
 }
 
 #[test]
 fn a_seed_replays_exactly() {
     let story =
-        |world: &World<'_>| format!("{:?} {:?}", world.history.attempts, world.history.pauses);
+        |run: &Simulation<'_>| format!("{:?} {:?}", run.history.attempts, run.history.operations);
     for seed in 0..5 {
         assert_eq!(
-            simulate(seed, None, false, story),
-            simulate(seed, None, false, story)
+            simulate(seed, |_| {}, false, story),
+            simulate(seed, |_| {}, false, story)
         );
     }
 }

@@ -3,42 +3,56 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use ghpace_core::{ErrorKind, Receipt};
+use ghpace_core::{ErrorKind, Limits, Receipt};
 
+use crate::expected::EXPECTED;
 use crate::history::End;
-use crate::invariants::excuse;
-use crate::world::World;
+use crate::invariants::{check_all, ensure, excuse};
+use crate::knowledge::Knowledge;
+use crate::simulation::Simulation;
 
-#[derive(Debug, Default, PartialEq, Eq)]
+/// The largest share of all requests that may trip a limit with an excuse.
+const EXCUSED_PERCENT: f64 = 2.5;
+
+#[derive(Default)]
 pub struct Tally {
     counts: BTreeMap<String, u64>,
-    largest_ledger: usize,
+    largest_record: usize,
+    requests: u64,
+    excused_trips: u64,
+    /// The seeds that fail as expected, by the defect that accounts for it.
+    expected_failures: BTreeMap<String, Vec<u64>>,
 }
 
 impl Tally {
-    pub fn add(&mut self, world: &World<'_>) {
-        let history = &world.history;
-        self.largest_ledger = self.largest_ledger.max(history.largest_ledger);
+    pub fn add(&mut self, run: &Simulation<'_>) {
+        let history = &run.history;
+        self.largest_record = self.largest_record.max(history.largest_record);
         self.count("seeds", 1);
         self.count(
             "seeds with 64 processes",
-            (world.scenario.processes.len() == 64).into(),
+            (run.scenario.processes.len() == 64).into(),
         );
         self.count("calls", history.calls.len() as u64);
-        self.count("requests", history.attempts.len() as u64);
-        self.count("refusals seen", history.pauses.len() as u64);
-        self.count("store operations", history.store_operations);
-        self.count("store operations that failed", history.store_failures);
-        if history.store_failures == 0 && world.scenario.faults.kills == 0 {
-            let ledgers = history.remains.ledgers.iter();
-            let left = ledgers.map(|(at_once, _)| at_once.queues_waiting as u64);
-            self.count("places in line left to lapse", left.sum());
+        self.count(
+            "seeds with GitHub's real limits",
+            (run.scenario.limits == Limits::default()).into(),
+        );
+        self.requests += history.attempts.len() as u64;
+        self.count("rejections seen", history.pauses.len() as u64);
+        self.count("store operations", history.operations.len() as u64);
+        for failure in history
+            .operations
+            .iter()
+            .filter_map(|operation| operation.failure)
+        {
+            self.count(&format!("store operations that failed: {failure:?}"), 1);
         }
-        for trip in &world.github.trips {
-            self.count(
-                &format!("trips: {}", excuse(world, trip).unwrap_or("unexcused")),
-                1,
-            );
+        let known = Knowledge::new(run, &[]);
+        for trip in &run.github.trips {
+            let excuse = excuse(&known, trip);
+            self.excused_trips += u64::from(excuse.is_some());
+            self.count(&format!("trips: {}", excuse.unwrap_or("with no excuse")), 1);
         }
         for (_, end) in history.calls.iter().filter_map(|call| call.end.as_ref()) {
             let how = match end {
@@ -57,6 +71,27 @@ impl Tally {
         }
     }
 
+    pub fn add_expected_failure(&mut self, seed: u64, run: &Simulation<'_>) {
+        let alone = EXPECTED
+            .iter()
+            .find(|defect| check_all(run, &[**defect]).is_ok());
+        let name = alone.map_or("several defects".into(), |defect| format!("{defect:?}"));
+        self.expected_failures.entry(name).or_default().push(seed);
+    }
+
+    pub fn few_trips_are_excused(&self) -> Result<(), String> {
+        let percent = self.excused_percent();
+        ensure!(
+            percent <= EXCUSED_PERCENT,
+            "{percent:.2}% of requests tripped a limit with an excuse, and {EXCUSED_PERCENT}% may"
+        );
+        Ok(())
+    }
+
+    fn excused_percent(&self) -> f64 {
+        100.0 * self.excused_trips as f64 / self.requests.max(1) as f64
+    }
+
     fn count(&mut self, what: &str, times: u64) {
         *self.counts.entry(what.into()).or_default() += times;
     }
@@ -67,6 +102,20 @@ impl fmt::Display for Tally {
         for (what, times) in &self.counts {
             writeln!(f, "{times:>12} {what}")?;
         }
-        write!(f, "{:>12} bytes in the largest ledger", self.largest_ledger)
+        for (defect, seeds) in &self.expected_failures {
+            let first = &seeds[..seeds.len().min(3)];
+            writeln!(
+                f,
+                "{:>12} seeds fail as expected from {defect}, such as {first:?}",
+                seeds.len()
+            )?;
+        }
+        writeln!(
+            f,
+            "{:>12} requests, of which {:.2}% tripped a limit with an excuse",
+            self.requests,
+            self.excused_percent()
+        )?;
+        write!(f, "{:>12} bytes in the largest record", self.largest_record)
     }
 }

@@ -1,7 +1,6 @@
 //! A model of GitHub. It takes the numbers in `Limits` from the core, and none of its code.
 //!
 //! It is told what kind of request each is, so that the core's own reading of it is put to the test.
-//! It does not limit server time, for which GitHub publishes no exact rule.
 
 mod limits;
 mod reply;
@@ -13,20 +12,20 @@ use ghpace_core::Limits;
 use http::request;
 use sha2::{Digest, Sha256};
 
-pub use self::limits::{Rule, Trip};
-use self::limits::{Usage, Visit};
+use self::limits::{Admitted, Usage};
+pub use self::limits::{Charge, Rule, Trip};
 use self::reply::http_date;
-pub use self::reply::{Refusal, Reply};
+pub use self::reply::{Reading, Rejection, Reply};
 use crate::chance::{Chance, secs};
 use crate::sabotage::Sabotage;
 use crate::scenario::{REPOSITORIES, Scenario};
-use crate::workload::{Job, Resource};
+use crate::workload::{Job, Kind, Resource};
 
 pub struct GitHub<'a> {
     scenario: &'a Scenario,
     limits: Limits,
     rng: Rng,
-    /// What its clock reads when the world begins.
+    /// What its clock reads when the run begins.
     epoch: Duration,
     usage: Vec<Usage>,
     blocked_until: Vec<Duration>,
@@ -37,7 +36,7 @@ pub struct GitHub<'a> {
     pub trips: Vec<Trip>,
 }
 
-/// A request at GitHub's door.
+/// A request that has reached GitHub.
 pub struct Arrival<'a> {
     pub attempt: usize,
     pub number: usize,
@@ -46,12 +45,16 @@ pub struct Arrival<'a> {
     pub now: Duration,
     /// When it will have been served, unless its client has already hung up.
     pub leaves: Duration,
+    pub server_time: Duration,
 }
 
 impl<'a> GitHub<'a> {
     pub fn new(scenario: &'a Scenario, mut rng: Rng) -> Self {
         let mut limits = scenario.limits.clone();
         limits.write_window -= u32::from(scenario.is_sabotaged(Sabotage::LowerCeiling));
+        if scenario.is_sabotaged(Sabotage::LessServerTime) {
+            limits.server_time /= 2;
+        }
         Self {
             scenario,
             limits,
@@ -68,67 +71,91 @@ impl<'a> GitHub<'a> {
     pub fn drain(&mut self, user: usize, now: Duration) {
         let date = self.date(now);
         self.usage[user]
-            .period(Resource::Core, date, &self.limits)
+            .quota(Resource::Core, date, &self.limits)
             .is_drained = true;
     }
 
     /// A request whose connection is closed is no longer in flight.
     pub fn hang_up(&mut self, attempt: usize, now: Duration) {
-        let visits = self.usage.iter_mut().flat_map(|usage| &mut usage.visits);
-        visits
-            .filter(|visit| visit.attempt == attempt)
-            .for_each(|visit| visit.left = now);
+        let admitted = self.usage.iter_mut().flat_map(|usage| &mut usage.admitted);
+        admitted
+            .filter(|request| request.attempt == attempt)
+            .for_each(|request| request.left = request.left.min(now));
     }
 
     pub fn answer(&mut self, arrival: &Arrival<'_>) -> Reply {
         let (job, date) = (arrival.job, self.date(arrival.now));
         let resource = job.kind.resource();
-        let limit = self.scenario.budgets[resource as usize];
+        let limit = self.scenario.quotas[resource as usize];
         let reply = self
-            .refuse(arrival, limit)
+            .reject(arrival, limit)
             .unwrap_or_else(|| self.serve(arrival));
         let reply = reply.with("date", http_date(date));
-        let is_secondary = reply.refusal.is_some_and(|refusal| !refusal.is_primary);
+        let is_secondary = reply
+            .rejection
+            .is_some_and(|rejection| !rejection.is_primary);
         if is_secondary || reply.head.status.is_server_error() {
             return reply;
         }
-        let period = self.usage[job.user].period(resource, date, &self.limits);
-        reply
+        let quota = self.usage[job.user].quota(resource, date, &self.limits);
+        let remaining = quota.remaining(limit);
+        let reading = Some(Reading {
+            taken: arrival.now,
+            remaining,
+            resets: secs(quota.reset + 1) - self.epoch,
+        });
+        Reply { reading, ..reply }
             .with(
                 "x-ratelimit-resource",
                 ["core", "graphql", "search"][resource as usize],
             )
             .with("x-ratelimit-limit", limit)
-            .with("x-ratelimit-remaining", period.remaining(limit))
-            .with("x-ratelimit-reset", period.reset)
+            .with("x-ratelimit-used", limit - remaining)
+            .with("x-ratelimit-remaining", remaining)
+            .with("x-ratelimit-reset", quota.reset)
     }
 
-    fn refuse(&mut self, arrival: &Arrival<'_>, limit: u32) -> Option<Reply> {
+    fn reject(&mut self, arrival: &Arrival<'_>, limit: u64) -> Option<Reply> {
         let Arrival {
             attempt,
             job,
             now,
             leaves,
+            server_time,
             ..
         } = *arrival;
         let (kind, date) = (job.kind, self.date(now));
         let (usage, blocked_until) = (&mut self.usage[job.user], &mut self.blocked_until[job.user]);
-        let visit = Visit {
+        let request = Admitted {
             attempt,
             kind,
             arrived: now,
             left: leaves,
+            server_time,
         };
         if now >= *blocked_until {
-            let trip = usage.trip(visit, &self.limits);
-            if trip.is_some() || self.rng.percent(self.scenario.faults.refusals) {
+            let faults = &self.scenario.faults;
+            let has_sunk =
+                self.scenario.is_sabotaged(Sabotage::SinkingCeiling) && self.trips.len() >= 2;
+            let hidden_ceiling = self
+                .scenario
+                .hidden_ceiling
+                .map(|ceiling| if has_sunk { ceiling / 2 } else { ceiling });
+            if let Some(trip) = usage.trip(request, &self.limits, hidden_ceiling) {
+                *blocked_until = now + self.limits.minute;
+                self.trips.push(trip);
+            } else if self.rng.percent(faults.rejections) {
                 *blocked_until = now + self.rng.up_to(self.limits.minute);
+            } else if faults
+                .blocks_at
+                .is_some_and(|at| *blocked_until < at && at <= now)
+            {
+                *blocked_until = now + self.limits.minute;
             }
-            self.trips.extend(trip);
         }
         if now < *blocked_until {
             let seconds = (*blocked_until - now).as_secs() + 1;
-            return Some(Reply::secondary_refusal(
+            return Some(Reply::secondary_rejection(
                 &mut self.rng,
                 kind,
                 now,
@@ -136,22 +163,31 @@ impl<'a> GitHub<'a> {
                 seconds,
             ));
         }
-        let period = usage.period(kind.resource(), date, &self.limits);
-        if period.remaining(limit) == 0 {
+        let quota = usage.quota(kind.resource(), date, &self.limits);
+        let resets = secs(quota.reset + 1) - self.epoch;
+        if quota.remaining(limit) == 0 {
             self.trips.push(Trip {
-                rule: Rule::Primary,
+                rule: Rule::Primary {
+                    resets,
+                    was_drained: quota.is_drained,
+                },
                 attempt,
                 at: now,
-                counted: period.charged.clone(),
-                was_drained: period.is_drained,
+                room: limit - 1,
+                charges: quota.charges.clone(),
             });
-            return Some(Reply::primary_refusal(
-                kind,
-                secs(period.reset + 1) - self.epoch,
-            ));
+            return Some(Reply::primary_rejection(kind, resets));
         }
-        period.charged.push(attempt);
-        usage.visits.push(visit);
+        quota.charges.push(Charge {
+            attempt,
+            amount: if kind == Kind::Query {
+                self.scenario.query_cost
+            } else {
+                1
+            },
+            during: now..resets,
+        });
+        usage.admitted.push(request);
         None
     }
 
@@ -192,8 +228,8 @@ impl<'a> GitHub<'a> {
         let etag = format!("\"{}\"", hex::encode(digest));
         let named = head.headers.get("if-none-match");
         let reply = if named.is_some_and(|named| named.as_bytes().ends_with(etag.as_bytes())) {
-            self.usage[job.user].periods[job.kind.resource() as usize]
-                .charged
+            self.usage[job.user].quotas[job.kind.resource() as usize]
+                .charges
                 .pop();
             Reply::new(304, "").with("etag", etag)
         } else {

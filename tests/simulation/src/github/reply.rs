@@ -1,4 +1,4 @@
-//! GitHub's answers, and the ways in which it words a refusal.
+//! GitHub's answers, and the ways in which it words a rejection.
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -12,12 +12,21 @@ use crate::workload::{Kind, Resource};
 pub struct Reply {
     pub head: response::Parts,
     pub body: Bytes,
-    pub refusal: Option<Refusal>,
+    pub rejection: Option<Rejection>,
+    pub reading: Option<Reading>,
 }
 
-/// What a refusal tells its reader.
+/// What an answer's headers say of a primary quota.
 #[derive(Clone, Copy, Debug)]
-pub struct Refusal {
+pub struct Reading {
+    pub taken: Duration,
+    pub remaining: u64,
+    pub resets: Duration,
+}
+
+/// What a rejection tells its reader.
+#[derive(Clone, Copy, Debug)]
+pub struct Rejection {
     pub is_primary: bool,
     /// The time that it names, if any.
     pub until: Option<Duration>,
@@ -32,7 +41,8 @@ impl Reply {
         Self {
             head,
             body: body.into(),
-            refusal: None,
+            rejection: None,
+            reading: None,
         }
     }
 
@@ -45,26 +55,26 @@ impl Reply {
         self
     }
 
-    pub fn primary_refusal(kind: Kind, until: Duration) -> Self {
+    pub fn primary_rejection(kind: Kind, until: Duration) -> Self {
         let is_graphql = kind.resource() == Resource::Graphql;
         let reply = if is_graphql {
             Self::new(200, r#"{"errors":[{"type":"RATE_LIMITED"}]}"#)
         } else {
             Self::new(403, r#"{"message":"API rate limit exceeded"}"#)
         };
-        let refusal = Refusal {
+        let rejection = Rejection {
             is_primary: true,
             until: Some(until),
             shows_in_head: !is_graphql,
         };
         Self {
-            refusal: Some(refusal),
+            rejection: Some(rejection),
             ..reply
         }
     }
 
     /// For a block that lasts `seconds` from `now`, when GitHub's clock reads `date`.
-    pub fn secondary_refusal(
+    pub fn secondary_rejection(
         rng: &mut Rng,
         kind: Kind,
         now: Duration,
@@ -85,13 +95,13 @@ impl Reply {
             _ => Self::new(429, "{}").with("retry-after", seconds),
         };
         let is_hinted = reply.head.headers.contains_key("retry-after");
-        let refusal = Refusal {
+        let rejection = Rejection {
             is_primary: false,
             until: is_hinted.then_some(now + secs(seconds)),
             shows_in_head: is_hinted,
         };
         Self {
-            refusal: Some(refusal),
+            rejection: Some(rejection),
             ..reply
         }
     }

@@ -1,11 +1,14 @@
 //! What must hold in every run. Each check's comment gives its exact conditions.
 
 mod answers;
-mod limits;
+mod pauses;
 mod resources;
+mod trips;
 mod waits;
 
-use crate::world::World;
+use crate::expected::Defect;
+use crate::knowledge::Knowledge;
+use crate::simulation::Simulation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Invariant {
@@ -30,20 +33,30 @@ impl Invariant {
     ];
 
     /// Describes the first breach.
-    pub fn check(self, world: &World<'_>) -> Result<(), String> {
+    pub fn check(self, known: &Knowledge<'_>) -> Result<(), String> {
         match self {
-            Self::NoLimitIsTripped => limits::no_limit_is_tripped(world),
-            Self::NothingIsSentIntoAPause => limits::nothing_is_sent_into_a_pause(world),
-            Self::NoUnsafeWriteGoesTwice => answers::no_unsafe_write_goes_twice(world),
-            Self::NoAnswerIsStaleOrForeign => answers::no_answer_is_stale_or_foreign(world),
-            Self::MaxWaitHolds => waits::max_wait_holds(world),
-            Self::EveryCallEnds => waits::every_call_ends(world),
-            Self::StateStaysBounded => resources::state_stays_bounded(world),
+            Self::NoLimitIsTripped => trips::no_limit_is_tripped(known),
+            Self::NothingIsSentIntoAPause => pauses::nothing_is_sent_into_a_pause(known),
+            Self::NoUnsafeWriteGoesTwice => answers::no_unsafe_write_goes_twice(known),
+            Self::NoAnswerIsStaleOrForeign => answers::no_answer_is_stale_or_foreign(known),
+            Self::MaxWaitHolds => waits::max_wait_holds(known),
+            Self::EveryCallEnds => waits::every_call_ends(known),
+            Self::StateStaysBounded => resources::state_stays_bounded(known),
         }
     }
 }
 
-pub use self::limits::excuse;
+/// Describes the first breach of any invariant that the `tolerated` defects do not account for.
+pub fn check_all(run: &Simulation<'_>, tolerated: &[Defect]) -> Result<(), String> {
+    let known = Knowledge::new(run, tolerated);
+    Invariant::ALL.iter().try_for_each(|invariant| {
+        invariant
+            .check(&known)
+            .map_err(|breach| format!("{invariant:?}: {breach}"))
+    })
+}
+
+pub use self::trips::excuse;
 
 macro_rules! ensure {
     ($holds:expr, $($breach:tt)+) => {
@@ -53,4 +66,4 @@ macro_rules! ensure {
         }
     };
 }
-use ensure;
+pub(crate) use ensure;

@@ -1,31 +1,41 @@
 //! Nothing piles up.
 
 use super::ensure;
-use crate::world::World;
+use crate::knowledge::Knowledge;
 
-/// Every update reads and writes all of a ledger, so its size decides how many a store can take.
-const LARGEST_LEDGER: usize = 12 << 10;
+/// Every update reads and writes all of a record, so its size decides how many a store can take.
+const LARGEST_RECORD: usize = 12 << 10;
 
-/// - No stored ledger ever passes [`LARGEST_LEDGER`], and the cache ends within its limit.
+/// - No record ever passes [`LARGEST_RECORD`], and the cache ends within its limit.
 /// - Once every call has ended, no core holds the waker of any.
-/// - No ledger then holds a lease. That of a killed process, or of one whose store failed, may stay
+/// - No ledger then holds a lease. That of a killed process, or of one whose store failed or was
+///   flushed, may stay
 ///   until it lapses. So may a place in line, if two calls asked with it at once.
 /// - In time, all of those lapse and every window empties.
-pub fn state_stays_bounded(world: &World<'_>) -> Result<(), String> {
-    let (history, remains) = (&world.history, &world.history.remains);
+pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
+    let run = known.run;
+    let (history, leftovers) = (&run.history, &run.history.leftovers);
     ensure!(
-        history.largest_ledger <= LARGEST_LEDGER,
-        "a ledger grew to {} bytes",
-        history.largest_ledger
+        history.largest_record <= LARGEST_RECORD,
+        "a record grew to {} bytes",
+        history.largest_record
     );
-    ensure!(remains.is_cache_within_limit, "the cache is over its limit");
     ensure!(
-        remains.wakers.is_empty(),
+        leftovers.is_cache_within_limit,
+        "the cache is over its limit"
+    );
+    ensure!(
+        leftovers.wakers.is_empty(),
         "the wakers of jobs {:?} are still held",
-        remains.wakers
+        leftovers.wakers
     );
-    let may_linger = history.store_failures > 0 || world.scenario.faults.kills > 0;
-    for (at_once, later) in &remains.ledgers {
+    let may_linger = history
+        .operations
+        .iter()
+        .any(|operation| operation.failure.is_some())
+        || !run.scenario.faults.store.flushes.is_empty()
+        || run.scenario.faults.kills > 0;
+    for (at_once, later) in &leftovers.ledgers {
         ensure!(
             may_linger || at_once.in_flight == 0,
             "a lease is left: {at_once:?}"

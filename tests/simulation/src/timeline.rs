@@ -1,4 +1,4 @@
-//! Virtual time: things happen in the order of their times, and then of their booking.
+//! Virtual time: things happen in the order of their times, and then of their scheduling.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -7,23 +7,23 @@ use std::sync::mpsc::Sender;
 use std::task::Wake;
 use std::time::Duration;
 
-pub struct Agenda<T> {
+pub struct Timeline<T> {
     now: Duration,
     /// Each with its serial number and its slot.
     times: BinaryHeap<Reverse<(Duration, u64, usize)>>,
     slots: Vec<Option<T>>,
     free: Vec<usize>,
-    booked: u64,
+    scheduled: u64,
 }
 
-impl<T> Agenda<T> {
+impl<T> Timeline<T> {
     pub fn new() -> Self {
         Self {
             now: Duration::ZERO,
             times: BinaryHeap::new(),
             slots: Vec::new(),
             free: Vec::new(),
-            booked: 0,
+            scheduled: 0,
         }
     }
 
@@ -31,15 +31,15 @@ impl<T> Agenda<T> {
         self.now
     }
 
-    pub fn book(&mut self, delay: Duration, happening: T) {
+    pub fn schedule(&mut self, delay: Duration, action: T) {
         let slot = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             self.slots.len() - 1
         });
-        self.slots[slot] = Some(happening);
-        self.booked += 1;
+        self.slots[slot] = Some(action);
+        self.scheduled += 1;
         self.times
-            .push(Reverse((self.now + delay, self.booked, slot)));
+            .push(Reverse((self.now + delay, self.scheduled, slot)));
     }
 
     pub fn advance(&mut self) -> Option<T> {
@@ -51,14 +51,14 @@ impl<T> Agenda<T> {
 }
 
 /// A call's waker. Nothing polls a sleeping call, so a wake-up that the core loses stays lost.
-pub struct Alarm {
+pub struct CallWaker {
     pub job: usize,
     pub woken: Sender<usize>,
 }
 
-impl Wake for Alarm {
+impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
-        // Calls that never ended are dropped with the world, and may wake each other then.
+        // Calls that never ended are dropped with the simulation, and may wake each other then.
         let _ = self.woken.send(self.job);
     }
 }

@@ -5,17 +5,18 @@ use std::time::Duration;
 use ghpace_core::{Event, Fault};
 use http::request;
 
-use super::driver::Open;
-use super::{Happening, World};
+use super::{Action, Simulation};
 use crate::chance::{Chance, secs};
-use crate::github::{Arrival, Refusal, Reply};
+use crate::github::{Arrival, Rejection, Reply};
 use crate::history::{Attempt, Pause};
 use crate::sabotage::Sabotage;
 
 /// Longer than a lease.
 const TIMEOUT: Duration = secs(20);
+/// What a stalled write adds to its time in flight, though not to its server time. It outlasts two leases.
+const STALL: Duration = secs(35);
 
-impl World<'_> {
+impl Simulation<'_> {
     pub(super) fn send(&mut self, job: usize, head: request::Parts) {
         let takes = self.scenario.faults.network.draw(&mut self.rng);
         if self.breaks() {
@@ -25,35 +26,35 @@ impl World<'_> {
                 Fault::MaybeSent
             };
             let event = Event::Failed(fault("no connection".into()));
-            self.task(job).refused = None;
-            return self.agenda.book(takes, Happening::Resume(job, event));
+            self.task(job).rejected = None;
+            return self.timeline.schedule(takes, Action::Resume(job, event));
         }
         let attempt = self.history.attempts.len();
         let task = self.task(job);
-        task.open = Some(Open {
-            attempt,
-            has_reading: false,
-            pause: None,
-        });
-        task.refused = None;
-        let (cleared, was_rotated) = (task.cleared, task.was_rotated);
+        (task.exchange, task.rejected) = (Some(attempt), None);
+        let (decided, was_rotated) = (task.decided, task.was_rotated);
         self.history.attempts.push(Attempt {
             job,
             credential: *self.history.calls[job].credentials.last().unwrap(),
             was_rotated,
-            cleared,
+            decided,
             sent: self.now(),
-            is_off_the_books: self.was_cut_off_since(job, cleared),
-            read: None,
+            ended: Duration::MAX,
+            noted: None,
+            was_answered: false,
+            reading: None,
             hung_up: false,
         });
-        self.agenda.book(takes, Happening::Arrive(attempt, head));
+        self.timeline.schedule(takes, Action::Arrive(attempt, head));
     }
 
     pub(super) fn arrive(&mut self, attempt: usize, head: &request::Parts) {
         let Attempt { job, hung_up, .. } = self.history.attempts[attempt];
         let (faults, now) = (&self.scenario.faults, self.now());
-        let serving = faults.server.draw(&mut self.rng);
+        let server_time = faults.server.draw(&mut self.rng);
+        let is_stalled = self.jobs[job].kind.is_write() && self.rng.percent(faults.stalled_writes);
+        let stall = if is_stalled { STALL } else { Duration::ZERO };
+        let serving = server_time + stall;
         let leaves = if hung_up { now } else { now + serving };
         let arrival = Arrival {
             attempt,
@@ -62,6 +63,7 @@ impl World<'_> {
             head,
             now,
             leaves,
+            server_time,
         };
         let mut reply = self.github.answer(&arrival);
         self.trace(
@@ -75,15 +77,23 @@ impl World<'_> {
             Some(Sabotage::ShortenedPauses) if reply.head.status == 429 => {
                 reply = reply.with("retry-after", 1)
             }
+            Some(Sabotage::InflatedQuota) if let Some(reading) = reply.reading => {
+                reply = reply.with("x-ratelimit-remaining", reading.remaining + 3)
+            }
             _ => {}
         }
         let takes = serving + faults.network.draw(&mut self.rng);
         if self.breaks() {
-            let noticed = if self.rng.percent(5) { TIMEOUT } else { takes };
+            let noticed = if self.rng.percent(5) {
+                TIMEOUT.max(takes)
+            } else {
+                takes
+            };
             let event = Event::Failed(Fault::MaybeSent("no answer".into()));
-            self.agenda.book(noticed, Happening::Resume(job, event));
+            self.timeline.schedule(noticed, Action::Resume(job, event));
         } else {
-            self.agenda.book(takes, Happening::Answer(attempt, reply));
+            self.timeline
+                .schedule(takes, Action::Answer(attempt, reply));
         }
     }
 
@@ -92,34 +102,30 @@ impl World<'_> {
         let Some(task) = &mut self.tasks[job] else {
             return;
         };
-        let has_reading = reply.head.headers.contains_key("x-ratelimit-remaining");
-        task.open = Some(Open {
-            attempt,
-            has_reading,
-            pause: None,
-        });
-        (task.body, task.unread) = (reply.body, reply.refusal);
-        let refusal = task.unread.take_if(|refusal| refusal.shows_in_head);
-        self.see(job, refusal);
+        let log = &mut self.history.attempts[attempt];
+        (log.was_answered, log.reading) = (true, reply.reading);
+        (task.body, task.unread) = (reply.body, reply.rejection);
+        let rejection = task.unread.take_if(|rejection| rejection.shows_in_head);
+        self.see(job, rejection);
         self.step(job, Event::Head(reply.head));
     }
 
     pub(super) fn read(&mut self, job: usize) {
         let takes = self.rng.up_to(self.scenario.faults.network.usual);
-        let happening = if self.breaks() {
-            Happening::Resume(job, Event::Failed(Fault::MaybeSent("cut short".into())))
+        let action = if self.breaks() {
+            Action::Resume(job, Event::Failed(Fault::MaybeSent("cut short".into())))
         } else {
-            Happening::Body(job)
+            Action::Body(job)
         };
-        self.agenda.book(takes, happening);
+        self.timeline.schedule(takes, action);
     }
 
     pub(super) fn body(&mut self, job: usize) {
         let Some(task) = &mut self.tasks[job] else {
             return;
         };
-        let (bytes, refusal) = (task.body.clone(), task.unread.take());
-        self.see(job, refusal);
+        let (bytes, rejection) = (task.body.clone(), task.unread.take());
+        self.see(job, rejection);
         self.step(
             job,
             Event::Body {
@@ -130,26 +136,23 @@ impl World<'_> {
     }
 
     pub(super) fn hang_up(&mut self, job: usize) {
-        if let Some(Open { attempt, .. }) = self.task(job).open {
+        if let Some(attempt) = self.task(job).exchange {
             self.history.attempts[attempt].hung_up = true;
             self.github.hang_up(attempt, self.now());
+            self.end_exchange(job);
         }
     }
 
-    fn see(&mut self, job: usize, refusal: Option<Refusal>) {
-        let Some(refusal) = refusal else { return };
+    fn see(&mut self, job: usize, rejection: Option<Rejection>) {
+        let Some(rejection) = rejection else { return };
         let (number, seen) = (self.history.pauses.len(), self.now());
         let task = self.task(job);
-        task.refused = Some(number);
-        let open = task.open.as_mut().unwrap();
-        open.pause = Some(number);
-        let attempt = open.attempt;
+        task.rejected = Some(number);
+        let attempt = task.exchange.unwrap();
         self.history.pauses.push(Pause {
             attempt,
-            refusal,
+            rejection,
             seen,
-            stored: None,
-            noted: None,
         });
     }
 

@@ -1,4 +1,4 @@
-//! The driver: it executes a call's commands by booking what comes of them.
+//! The driver: it executes a call's commands by scheduling what comes of them.
 
 use std::task::{Context, Waker};
 use std::time::Duration;
@@ -6,11 +6,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use ghpace_core::{Call, CallOptions, Command, Event, Payload};
 
-use super::{Happening, World};
+use super::{Action, Process, Simulation};
 use crate::chance::{Chance, millis, secs};
-use crate::github::Refusal;
+use crate::github::Rejection;
 use crate::history::End;
-use crate::process::Process;
 use crate::sabotage::Sabotage;
 use crate::workload::Credential;
 
@@ -20,28 +19,23 @@ pub struct Task {
     was_ticked: bool,
     /// The number of the command to sleep, when it came, and whether it set a time.
     asleep: Option<(u32, Duration, bool)>,
-    /// When a ledger last had a say in this call, at the earliest.
-    pub cleared: Duration,
+    /// See [`Attempt::decided`](crate::history::Attempt::decided).
+    pub decided: Duration,
     pub was_rotated: bool,
-    /// The attempt that the ledger has yet to hear the end of.
-    pub open: Option<Open>,
-    /// The pause that this call was last refused with, until it is sent again.
-    pub refused: Option<usize>,
-    /// When the operation that is running for this call will have ended.
-    pub store_busy_until: Duration,
+    /// The attempt whose answer it is waiting for or reading.
+    pub exchange: Option<usize>,
+    /// The attempt that has ended, until the call turns to something other than the store.
+    unnoted: Option<usize>,
+    /// The pause that this call was last rejected with, until it is sent again.
+    pub rejected: Option<usize>,
+    /// The store operation that is running for it.
+    pub operation: Option<usize>,
     pub body: Bytes,
-    /// A refusal that will be seen if its body is.
-    pub unread: Option<Refusal>,
+    /// A rejection that will be seen if its body is.
+    pub unread: Option<Rejection>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Open {
-    pub attempt: usize,
-    pub has_reading: bool,
-    pub pause: Option<usize>,
-}
-
-impl World<'_> {
+impl Simulation<'_> {
     pub(super) fn begin(&mut self, number: usize) {
         let (job, scenario, now) = (&self.jobs[number], self.scenario, self.now());
         let settings = &scenario.processes[job.process];
@@ -71,11 +65,12 @@ impl World<'_> {
             commands: 0,
             was_ticked: false,
             asleep: None,
-            cleared: now,
+            decided: now,
             was_rotated: false,
-            open: None,
-            refused: None,
-            store_busy_until: now,
+            exchange: None,
+            unnoted: None,
+            rejected: None,
+            operation: None,
             body: Bytes::new(),
             unread: None,
         });
@@ -88,40 +83,52 @@ impl World<'_> {
             return;
         };
         if !task.was_ticked && !matches!(event, Event::Authorized(_) | Event::Stored(_)) {
-            (task.cleared, task.was_rotated) = (now, false);
+            (task.decided, task.was_rotated) = (now, false);
         }
         let command = task.call.step(clock, event);
         task.commands += 1;
         task.was_ticked = matches!(command, Command::Tick(_));
-        if let Some((_, mishap)) = self.jobs[job]
-            .mishap
+        if let Some((_, interruption)) = self.jobs[job]
+            .interruption
             .filter(|(after, _)| *after == task.commands)
         {
             let soon = self
                 .rng
                 .pick(&[Duration::ZERO, Duration::ZERO, millis(20), secs(10)]);
-            self.agenda
-                .book(self.rng.up_to(soon), Happening::Strike(job, mishap));
+            self.timeline
+                .schedule(self.rng.up_to(soon), Action::Interrupt(job, interruption));
         }
         self.trace(job, format_args!("{command:?}"));
-        if !matches!(command, Command::Read { .. } | Command::Store(_)) {
-            self.settle_locally(job);
+        if !matches!(command, Command::Read { .. }) {
+            self.end_exchange(job);
+        }
+        if !matches!(command, Command::Store(_))
+            && let Some(attempt) = self.task(job).unnoted.take()
+        {
+            self.history.attempts[attempt].noted = Some(now);
         }
         match command {
             Command::Send(head) => self.send(job, head),
             Command::Read { .. } => self.read(job),
             Command::Sleep(span) => self.sleep(job, span),
             Command::Tick(_) => self
-                .agenda
-                .book(Duration::ZERO, Happening::Resume(job, Event::Ready)),
+                .timeline
+                .schedule(Duration::ZERO, Action::Resume(job, Event::Ready)),
             Command::Authorize => self.authorize(job),
-            Command::Store(op) => self.submit(job, op, true),
+            Command::Store(op) => self.submit(job, op),
             Command::Done(answer) => {
                 let whole = self.task(job).body.clone();
                 let response = answer.into_response(|start, all| if all { start } else { whole });
                 self.end(job, End::Answered(Box::new(response)));
             }
             Command::Fail(error) => self.end(job, End::Failed(error)),
+        }
+    }
+
+    pub(super) fn end_exchange(&mut self, job: usize) {
+        if let Some(attempt) = self.task(job).exchange.take() {
+            self.task(job).unnoted = Some(attempt);
+            self.history.attempts[attempt].ended = self.now();
         }
     }
 
@@ -134,14 +141,14 @@ impl World<'_> {
         given.push(credential);
         self.task(job).was_rotated = was_rotated;
         let takes = self.scenario.faults.token_source.draw(&mut self.rng);
-        self.agenda.book(
+        self.timeline.schedule(
             takes,
-            Happening::Resume(job, Event::Authorized(credential.token())),
+            Action::Resume(job, Event::Authorized(credential.token())),
         );
     }
 
     fn sleep(&mut self, job: usize, span: Option<Duration>) {
-        let (now, waker) = (self.now(), Waker::from(self.alarms[job].clone()));
+        let (now, waker) = (self.now(), Waker::from(self.wakers[job].clone()));
         let task = self.task(job);
         let number = task.commands;
         task.asleep = Some((number, now, span.is_some()));
@@ -154,8 +161,8 @@ impl World<'_> {
         }
         if let Some(span) = span {
             let log = &mut self.history.calls[job];
-            log.last_alarm = log.last_alarm.max(now + span);
-            self.agenda.book(span, Happening::Timer(job, number));
+            log.latest_timer = log.latest_timer.max(now + span);
+            self.timeline.schedule(span, Action::Timer(job, number));
         }
     }
 
@@ -164,8 +171,8 @@ impl World<'_> {
         if let Some((number, ..)) =
             asleep.filter(|_| !self.scenario.is_sabotaged(Sabotage::NoWakers))
         {
-            self.agenda
-                .book(Duration::ZERO, Happening::Timer(job, number));
+            self.timeline
+                .schedule(Duration::ZERO, Action::Timer(job, number));
         }
     }
 
@@ -178,9 +185,9 @@ impl World<'_> {
         else {
             return;
         };
-        if let Some(pause) = task.refused.filter(|_| was_timed) {
+        if let Some(pause) = task.rejected.filter(|_| was_timed) {
             self.history.calls[job]
-                .sleeps_after_refusal
+                .sleeps_after_rejection
                 .push((since..now, pause));
         }
         self.step(job, Event::Ready);
@@ -196,9 +203,7 @@ impl World<'_> {
         if self.scenario.is_sabotaged(Sabotage::ForgottenCalls) {
             std::mem::forget(self.tasks[job].take());
         } else if let Some(op) = self.task(job).call.cancel(clock) {
-            self.submit(job, op, false);
-        } else {
-            self.settle_locally(job);
+            self.submit(job, op);
         }
         self.end(job, End::Cancelled { may_have_happened });
     }
@@ -214,8 +219,8 @@ impl World<'_> {
             .get(job + 1)
             .is_some_and(|next| next.begins.is_none())
         {
-            self.agenda
-                .book(Duration::from_nanos(1), Happening::Begin(job + 1));
+            self.timeline
+                .schedule(Duration::from_nanos(1), Action::Begin(job + 1));
         }
     }
 

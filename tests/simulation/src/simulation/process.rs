@@ -1,4 +1,4 @@
-//! One life of one process: a real core, and what can be seen of its link to the store.
+//! One life of one process: a real core.
 
 use std::time::Duration;
 
@@ -6,25 +6,30 @@ use fastrand::Rng;
 use ghpace_core::{Capabilities, Config, Pacer};
 
 use crate::sabotage::Sabotage;
-use crate::scenario::{Scenario, Settings};
+use crate::scenario::{ProcessSettings, Scenario};
 
 pub struct Process {
     pub life: usize,
     pub pacer: Pacer,
-    /// By ledger.
-    pub links: Vec<Link>,
 }
 
 impl Process {
-    pub fn start(life: usize, settings: &Settings, scenario: &Scenario, rng: &mut Rng) -> Self {
+    pub fn start(
+        life: usize,
+        settings: &ProcessSettings,
+        scenario: &Scenario,
+        rng: &mut Rng,
+    ) -> Self {
         let max_wait = if scenario.is_sabotaged(Sabotage::UnlimitedWait) {
             Duration::MAX
         } else {
             settings.max_wait
         };
-        let config = Config::default()
-            .limits(scenario.limits.clone())
-            .max_wait(max_wait);
+        let mut limits = settings.limits.clone();
+        if scenario.is_sabotaged(Sabotage::ShortBackoff) {
+            limits.backoff = Duration::from_secs(2);
+        }
+        let config = Config::default().limits(limits).max_wait(max_wait);
         let config = match settings.ttl {
             Some(ttl) if scenario.is_sabotaged(Sabotage::LongerTtl) => {
                 config.cache_ttl(ttl + scenario.limits.hour)
@@ -44,7 +49,6 @@ impl Process {
             } else {
                 pacer
             },
-            links: vec![Link::default(); scenario.users],
         }
     }
 
@@ -54,36 +58,5 @@ impl Process {
         } else {
             self.pacer.clone()
         }
-    }
-}
-
-/// A process is cut off from its first failed operation until it has rejoined. That takes two
-/// updates of the ledger, one after the other: the first finds the store back, and the second brings
-/// it what happened during the first.
-#[derive(Clone, Copy, Default)]
-pub struct Link {
-    updates_due: u32,
-    changed: Duration,
-}
-
-impl Link {
-    pub fn failed(&mut self, now: Duration) {
-        *self = Self {
-            updates_due: 2,
-            changed: now,
-        };
-    }
-
-    pub fn updated(&mut self, issued: Duration, now: Duration) {
-        if self.updates_due > 0 && issued >= self.changed {
-            *self = Self {
-                updates_due: self.updates_due - 1,
-                changed: now,
-            };
-        }
-    }
-
-    pub fn was_cut_off_since(&self, since: Duration) -> bool {
-        self.updates_due > 0 || self.changed > since
     }
 }
