@@ -38,6 +38,10 @@ impl Server {
     }
 
     pub fn start_on(port: u16, options: &str) -> Self {
+        Self::start_in_environment(port, options, &[])
+    }
+
+    pub fn start_in_environment(port: u16, options: &str, variables: &[(&str, String)]) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let process = Command::new(env::var("REDIS_SERVER").unwrap_or("redis-server".into()))
             .args([
@@ -49,6 +53,7 @@ impl Server {
                 &port.to_string(),
             ])
             .args(options.split_whitespace())
+            .envs(variables.iter().cloned())
             .current_dir(&directory)
             .stdout(Stdio::null())
             .spawn()

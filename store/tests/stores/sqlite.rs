@@ -196,7 +196,7 @@ fn loading_a_recent_entry_writes_nothing() {
 }
 
 #[test]
-fn what_is_unused_for_thirty_days_lapses() {
+fn what_is_unused_for_thirty_days_expires() {
     let (_directory, path) = scratch();
     let store = Store::sqlite(&path).unwrap();
     for key in ["used", "idle"] {
