@@ -17,14 +17,15 @@ jobs:
     runs-on: ubuntu-24.04
     # The script installs what it needs, as root on Debian.
     container: rust:1.95-bookworm
-    timeout-minutes: 60
+    timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0
           persist-credentials: false
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt
+      # With it, the script downloads cargo-deny. Otherwise it compiles it.
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   platforms:
