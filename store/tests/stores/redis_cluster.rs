@@ -8,7 +8,7 @@ use ghpace_store::{Backend, ErrorKind, Store};
 use crate::conformance::{self, append, record};
 use crate::redis_server::{Server, free_port, wait_until};
 
-/// The hash slot of `{ghpace}`, which is the same in every cluster.
+/// The hash slot of all our keys.
 fn slot(node: &Server) -> u16 {
     node.ask("CLUSTER KEYSLOT {ghpace}")
 }
@@ -76,6 +76,13 @@ fn any_node_can_be_named() {
     let store = open(&second);
     drop(second);
     owner.ask::<()>("CLIENT KILL TYPE normal");
+    assert_eq!(record(&store, "k").unwrap(), [1, 2]);
+
+    // The password also goes to the nodes that were not named.
+    for node in [&owner, &third] {
+        node.ask::<()>("CONFIG SET requirepass hunter2");
+    }
+    let store = Store::open(&format!("redis://:hunter2@127.0.0.1:{}", third.port)).unwrap();
     assert_eq!(record(&store, "k").unwrap(), [1, 2]);
 }
 
