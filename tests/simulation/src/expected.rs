@@ -8,11 +8,13 @@ pub const EXPECTED: &[Defect] = &[
     Defect::UpdatesContend,
     Defect::StricterProcessStarves,
     Defect::OutageSpendingIsLost,
+    Defect::CancelledRejoinIsWasted,
     Defect::FlushedSpendingIsLost,
     Defect::LeaseLapsesInFlight,
     Defect::LapsedLeaseIsUsed,
     Defect::QueriesCountAsOnePoint,
     Defect::TokensOfAnIdentityCountApart,
+    Defect::SpentQuotaIsEvicted,
     Defect::NewTokenUsesTheOldLease,
     Defect::LostAnswersAreNotCounted,
     Defect::ServerErrorsAreNotCounted,
@@ -29,6 +31,8 @@ pub enum Defect {
     StricterProcessStarves,
     /// On rejoining, the larger of two counts is kept, where their sum is due.
     OutageSpendingIsLost,
+    /// If the call that finds the store back is cancelled, its process stays away until the next try.
+    CancelledRejoinIsWasted,
     /// After a flush, only the first process to come back restores what it knew.
     FlushedSpendingIsLost,
     /// Nothing renews the lease of a request that is waiting for its answer.
@@ -39,6 +43,8 @@ pub enum Defect {
     QueriesCountAsOnePoint,
     /// Each token has quotas of its own, even under one identity.
     TokensOfAnIdentityCountApart,
+    /// Beyond 32 quotas, the one that was used longest ago is forgotten, even if it is spent.
+    SpentQuotaIsEvicted,
     /// A token that changes during a wait is sent on a lease that was granted for the old one's quota.
     NewTokenUsesTheOldLease,
     /// A request with no answer is taken off a quota only if an answer has shown it since its reset.

@@ -199,6 +199,27 @@ fn spending_in_an_outage_adds_up() {
 }
 
 #[test]
+fn a_process_rejoins_though_the_call_that_found_the_store_is_cancelled() {
+    let mut fleet = Fleet::of(2);
+    fleet.store_round_trip(millis(50));
+    fleet.scenario.faults.server = Latency::about(secs(5));
+    fleet.scenario.faults.store.outages.push(Outage {
+        during: secs(0)..secs(1),
+        process: Some(0),
+    });
+    fleet.work(0, secs(0), Kind::Read, 1, 1);
+    fleet.work(0, secs(100), Kind::Read, 1, 1);
+    fleet.jobs[1].interruption = Some((1, Interruption::Cancelled));
+    fleet.work(1, secs(99), Kind::Post, 1, 1);
+    fleet.work(0, millis(101_500), Kind::Post, 1, 1);
+    passes_but_for(
+        Defect::CancelledRejoinIsWasted,
+        "WritesInFlight",
+        fleet.check(no_trip),
+    );
+}
+
+#[test]
 fn after_a_flush_every_process_restores_its_share() {
     let mut fleet = Fleet::of(3);
     // The first to come back has seen nothing of what the others spent.
@@ -290,6 +311,26 @@ fn two_tokens_of_one_identity_share_a_quota() {
         Defect::TokensOfAnIdentityCountApart,
         "Primary",
         fleet.check(all_answered_with_no_trip),
+    );
+}
+
+#[test]
+fn a_spent_quota_is_remembered_among_many_tokens() {
+    let mut fleet = Fleet::of(2);
+    fleet.scenario.names_accounts = true;
+    fleet.scenario.faults.token_life = Some(secs(1));
+    fleet.scenario.faults.drains.push((secs(0), 0));
+    fleet.scenario.processes[0].source = Some(0);
+    fleet.scenario.processes[0].max_wait = Duration::ZERO;
+    fleet.work(0, secs(1), Kind::Read, 1, 1);
+    for second in 2..100 {
+        fleet.work(1, secs(second), Kind::Query, 1, 1);
+    }
+    fleet.work(0, secs(100), Kind::Read, 1, 1);
+    passes_but_for(
+        Defect::SpentQuotaIsEvicted,
+        "Primary",
+        fleet.check(|_| Ok(())),
     );
 }
 

@@ -3,7 +3,7 @@
 //! This is worked out from the faults and from when store operations ran, and never from what they
 //! held. So it is the same for any core, however it uses the store.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -122,7 +122,7 @@ impl<'a> Knowledge<'a> {
         if !other.was_answered
             || !self.is_same_ledger(own, other)
             || other.ended > own.decided
-            || self.is_lost_in_flush(own, other)
+            || self.is_lost_in_flush(other, own.sent)
         {
             return false;
         }
@@ -165,7 +165,7 @@ impl<'a> Knowledge<'a> {
 
     /// What kept from `own`'s process the news of `other` up to the time `news`.
     fn obstacle(&self, own: &Attempt, other: &Attempt, news: Duration) -> Option<&'static str> {
-        if self.is_lost_in_flush(own, other) {
+        if self.is_lost_in_flush(other, own.sent) {
             return Some("a flush erased it for good");
         }
         if self.is_same_process(own, other) {
@@ -206,12 +206,42 @@ impl<'a> Knowledge<'a> {
             .then_some("the process had lost the store")
     }
 
-    pub fn is_lost_in_flush(&self, own: &Attempt, other: &Attempt) -> bool {
+    // Each of the next three is false unless its defect is tolerated.
+
+    pub fn is_lost_in_flush(&self, attempt: &Attempt, by: Duration) -> bool {
         let flushes = &self.run.scenario.faults.store.flushes;
         self.tolerates(Defect::FlushedSpendingIsLost)
-            && flushes
-                .iter()
-                .any(|at| (other.decided..own.sent).contains(at))
+            && flushes.iter().any(|at| (attempt.decided..by).contains(at))
+    }
+
+    pub fn has_quota_evicted(&self, own: &Attempt) -> bool {
+        let earlier = self
+            .run
+            .history
+            .attempts
+            .iter()
+            .filter(|other| other.sent < own.sent);
+        let quota = |other: &Attempt| {
+            (
+                other.credential.secret(),
+                self.run.jobs[other.job].kind.resource(),
+            )
+        };
+        self.tolerates(Defect::SpentQuotaIsEvicted)
+            && earlier.map(quota).collect::<BTreeSet<_>>().len() > 32
+    }
+
+    /// Once every update takes seconds, places in line lapse before they can be used, and nobody goes.
+    pub fn is_jammed(&self) -> bool {
+        let ended = self
+            .run
+            .history
+            .operations
+            .iter()
+            .rev()
+            .filter(|operation| operation.ended < NEVER);
+        let slow = ended.take_while(|operation| operation.ended > operation.issued + secs(1));
+        self.tolerates(Defect::UpdatesContend) && slow.count() >= 1000
     }
 
     /// The end of the last gap that `attempt` was out in.
@@ -224,9 +254,14 @@ impl<'a> Knowledge<'a> {
     /// When a member that lost touch at `since` has told the store what it knows. One operation
     /// shows it how the store stands, and if another follows at once, that may bring the rest.
     fn back_at_store(&self, member: Member, contact: &Contact<'_>, since: Duration) -> Duration {
-        let first = contact
-            .issued_from(since)
-            .find(|operation| operation.changed_a_record && operation.failure.is_none());
+        let is_wasted = |operation: &Operation| {
+            let end = &self.run.history.calls[operation.job].end;
+            self.tolerates(Defect::CancelledRejoinIsWasted)
+                && matches!(end, Some((at, End::Cancelled { .. })) if *at <= operation.ended)
+        };
+        let first = contact.issued_from(since).find(|operation| {
+            operation.changed_a_record && operation.failure.is_none() && !is_wasted(operation)
+        });
         let back = first.map_or(NEVER, |first| {
             let next = contact.issued_from(first.ended).next();
             next.filter(|next| next.issued <= first.ended + NEWS_DELAY)

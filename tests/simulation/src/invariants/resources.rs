@@ -24,6 +24,9 @@ pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
         leftovers.is_cache_within_limit,
         "the cache is over its limit"
     );
+    if known.is_jammed() {
+        return Ok(());
+    }
     ensure!(
         leftovers.wakers.is_empty(),
         "the wakers of jobs {:?} are still held",

@@ -150,7 +150,7 @@ impl Case<'_> {
         let was_rotated = |attempt: &Attempt| {
             attempt.was_rotated && known.tolerates(Defect::NewTokenUsesTheOldLease)
         };
-        if readings.is_empty() || was_rotated(own) {
+        if readings.is_empty() || was_rotated(own) || known.has_quota_evicted(own) {
             return Some("no answer had yet shown the quota");
         }
         let latest = readings

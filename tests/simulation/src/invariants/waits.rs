@@ -52,7 +52,11 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         let account = (call.life, (!settings.is_one_run).then_some(number));
         let (_, sleeps) = runs.entry(account).or_insert((max_wait, Vec::new()));
         for (sleep, pause) in &call.sleeps_after_rejection {
-            if is_steady && sleep.end - sleep.start > POLL {
+            let rejected = &history.attempts[history.pauses[*pause].attempt];
+            if is_steady
+                && !known.is_lost_in_flush(rejected, sleep.start)
+                && sleep.end - sleep.start > POLL
+            {
                 sleeps.push(sleep.start..sleep.end.min(end_of(known, &history.pauses[*pause])));
             }
         }
@@ -89,7 +93,10 @@ fn covered(mut spans: Vec<Range<Duration>>) -> Duration {
 pub fn every_call_ends(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
     for (number, (job, call)) in run.jobs.iter().zip(&run.history.calls).enumerate() {
-        ensure!(call.end.is_some(), "job {number} never ends");
+        ensure!(
+            call.end.is_some() || known.is_jammed(),
+            "job {number} never ends"
+        );
         if let Some((_, End::Failed(error))) = &call.end {
             let has_cause = match error.kind() {
                 ErrorKind::MaxWaitExceeded(_) => true,
