@@ -8,10 +8,11 @@ pub const EXPECTED: &[Defect] = &[
     Defect::UpdatesContend,
     Defect::StricterProcessStarves,
     Defect::OutageSpendingIsLost,
-    Defect::CancelledRejoinIsWasted,
+    Defect::CancelledOperationIsIgnored,
     Defect::FlushedSpendingIsLost,
     Defect::LeaseLapsesInFlight,
     Defect::LapsedLeaseIsUsed,
+    Defect::SuspensionCountsAsWaiting,
     Defect::QueriesCountAsOnePoint,
     Defect::TokensOfAnIdentityCountApart,
     Defect::SpentQuotaIsEvicted,
@@ -31,14 +32,17 @@ pub enum Defect {
     StricterProcessStarves,
     /// On rejoining, the larger of two counts is kept, where their sum is due.
     OutageSpendingIsLost,
-    /// If the call that finds the store back is cancelled, its process stays away until the next try.
-    CancelledRejoinIsWasted,
+    /// Once a call is cancelled, its process never hears how its store operation went. So it misses
+    /// that the store is back, or lacks that call's answer in an outage.
+    CancelledOperationIsIgnored,
     /// After a flush, only the first process to come back restores what it knew.
     FlushedSpendingIsLost,
     /// Nothing renews the lease of a request that is waiting for its answer.
     LeaseLapsesInFlight,
     /// A process that was held up after it got a lease sends without looking at the time.
     LapsedLeaseIsUsed,
+    /// Until a sleeping call is woken, its run counts even the time past the limit's end as waited.
+    SuspensionCountsAsWaiting,
     /// A query in flight counts as one point of its quota, whatever earlier ones cost.
     QueriesCountAsOnePoint,
     /// Each token has quotas of its own, even under one identity.

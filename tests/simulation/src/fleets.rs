@@ -213,7 +213,7 @@ fn a_process_rejoins_though_the_call_that_found_the_store_is_cancelled() {
     fleet.work(1, secs(99), Kind::Post, 1, 1);
     fleet.work(0, millis(101_500), Kind::Post, 1, 1);
     passes_but_for(
-        Defect::CancelledRejoinIsWasted,
+        Defect::CancelledOperationIsIgnored,
         "WritesInFlight",
         fleet.check(no_trip),
     );
@@ -277,6 +277,28 @@ fn a_process_suspended_before_it_sends_asks_again() {
         Defect::LapsedLeaseIsUsed,
         "WritesInFlight",
         fleet.check(all_answered_with_no_trip),
+    );
+}
+
+#[test]
+fn a_suspension_does_not_count_against_max_wait() {
+    let mut fleet = Fleet::of(1);
+    fleet.scenario.has_store = false;
+    fleet.scenario.processes[0].max_wait = secs(100);
+    fleet.scenario.faults.drains.push((secs(0), 0));
+    fleet.scenario.faults.blocks_at = Some(secs(2));
+    fleet.scenario.faults.suspensions.push(Outage {
+        during: secs(3)..secs(200),
+        process: Some(0),
+    });
+    // The search sleeps through the suspension, and the second read then asks what the run has left.
+    fleet.work(0, secs(1), Kind::Read, 1, 1);
+    fleet.work(0, secs(2), Kind::Search, 1, 1);
+    fleet.work(0, secs(4), Kind::Read, 1, 1);
+    passes_but_for(
+        Defect::SuspensionCountsAsWaiting,
+        "MaxWaitHolds",
+        fleet.check(|_| Ok(())),
     );
 }
 

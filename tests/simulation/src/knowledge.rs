@@ -126,6 +126,18 @@ impl<'a> Knowledge<'a> {
         {
             return false;
         }
+        let was_cancelled = matches!(
+            self.run.history.calls[other.job].end,
+            Some((_, End::Cancelled { .. }))
+        );
+        if self.tolerates(Defect::CancelledOperationIsIgnored)
+            && was_cancelled
+            && other.noted.is_none()
+            && (self.has_gap(other, self.reported(other), Duration::ZERO)
+                || self.has_gap(own, own.sent, Duration::ZERO))
+        {
+            return false;
+        }
         if self.is_same_process(own, other) {
             return other.noted.unwrap_or_else(|| self.reported(other)) <= own.decided;
         }
@@ -135,7 +147,11 @@ impl<'a> Knowledge<'a> {
 
     /// Whether an outage kept `attempt`, or its end, from the store until after `then`.
     pub fn is_cut_off_from_store(&self, attempt: &Attempt, then: Duration) -> bool {
-        let last = attempt.noted.unwrap_or(attempt.ended);
+        self.has_gap(attempt, attempt.noted.unwrap_or(attempt.ended), then)
+    }
+
+    /// Whether a gap that began by `last` and lasted beyond `then` affected `attempt`.
+    fn has_gap(&self, attempt: &Attempt, last: Duration, then: Duration) -> bool {
         let mut gaps = self.contact(attempt).gaps.iter();
         gaps.any(|gap| gap.start <= last && attempt.decided < gap.end && then < gap.end)
     }
@@ -240,8 +256,11 @@ impl<'a> Knowledge<'a> {
             .iter()
             .rev()
             .filter(|operation| operation.ended < NEVER);
-        let slow = ended.take_while(|operation| operation.ended > operation.issued + secs(1));
-        self.tolerates(Defect::UpdatesContend) && slow.count() >= 1000
+        let last: Duration = ended
+            .take(1000)
+            .map(|operation| operation.ended - operation.issued)
+            .sum();
+        self.tolerates(Defect::UpdatesContend) && last > secs(2) * 1000
     }
 
     /// The end of the last gap that `attempt` was out in.
@@ -256,7 +275,7 @@ impl<'a> Knowledge<'a> {
     fn back_at_store(&self, member: Member, contact: &Contact<'_>, since: Duration) -> Duration {
         let is_wasted = |operation: &Operation| {
             let end = &self.run.history.calls[operation.job].end;
-            self.tolerates(Defect::CancelledRejoinIsWasted)
+            self.tolerates(Defect::CancelledOperationIsIgnored)
                 && matches!(end, Some((at, End::Cancelled { .. })) if *at <= operation.ended)
         };
         let first = contact.issued_from(since).find(|operation| {

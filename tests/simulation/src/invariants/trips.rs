@@ -104,9 +104,7 @@ impl Case<'_> {
         if let Some(why) = known.why_unaware(own, other) {
             return Some(why);
         }
-        if known.is_same_process(own, other) {
-            return None;
-        }
+
         let is_late = |attempt: &Attempt| {
             at >= attempt.decided + lease
                 && attempt.sent + LONGEST_TRANSIT >= attempt.decided + lease
@@ -115,6 +113,12 @@ impl Case<'_> {
             return Some("a request was sent after its lease had lapsed");
         }
         if !is_in_flight || at < other.decided + lease {
+            return None;
+        }
+        if known.tolerates(Defect::LeaseLapsesInFlight) {
+            return Some("a lease lapsed in flight");
+        }
+        if known.is_same_process(own, other) {
             return None;
         }
         // Only a renewal tells a slow request from that of a process that has died.
@@ -126,9 +130,6 @@ impl Case<'_> {
         });
         let why = known.why_out_of_date(own, other);
         why.or(was_suspended.then_some("a suspended process could not renew its lease"))
-            .or(known
-                .tolerates(Defect::LeaseLapsesInFlight)
-                .then_some("a lease lapsed in flight"))
     }
 
     /// A quota is known from the latest answer that showed it, and from what has been sent since.

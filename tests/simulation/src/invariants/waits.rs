@@ -9,17 +9,18 @@ use ghpace_core::ErrorKind;
 use super::ensure;
 use super::pauses::end_of;
 use crate::chance::millis;
+use crate::expected::Defect;
 use crate::history::End;
 use crate::knowledge::Knowledge;
 
 /// A sleep this short may be a poll for an identical read, which is no wait for a limit.
 const POLL: Duration = millis(25);
 
-/// - By the driver's own watch, the time that a run's refused calls sleep before the rejection ends
+/// - By the driver's own watch, the time that a run's rejected calls sleep before the rejection ends
 ///   is within max-wait, parallel sleeps counting once. Seeds whose store clock jumps ahead are left
 ///   out of this, since the ledger then ends a pause before GitHub does.
 /// - By the run's own account, which also has the waits that avoid a rejection, so is all of its waiting.
-/// - A call is refused only for a wait that would really pass its max-wait.
+/// - A call fails only for a wait that would really pass its max-wait.
 /// - No call asks to sleep past its patience.
 pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
@@ -29,6 +30,8 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         .store
         .jumped(Duration::ZERO..Duration::MAX)
         .is_zero();
+    let counts_suspensions = known.tolerates(Defect::SuspensionCountsAsWaiting)
+        && !scenario.faults.suspensions.is_empty();
     let mut runs = BTreeMap::new();
     for (number, (job, call)) in run.jobs.iter().zip(&history.calls).enumerate() {
         let settings = &scenario.processes[job.process];
@@ -36,7 +39,8 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         if let Some((_, End::Failed(error))) = &call.end
             && let ErrorKind::MaxWaitExceeded(exceeded) = error.kind()
         {
-            let is_due = exceeded.waited <= max_wait && exceeded.waited + exceeded.wait > max_wait;
+            let is_due = (exceeded.waited <= max_wait || counts_suspensions)
+                && exceeded.waited + exceeded.wait > max_wait;
             ensure!(
                 is_due && !exceeded.limit.is_pacing(),
                 "job {number}, with {max_wait:?}: {exceeded:?}"
@@ -69,7 +73,7 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         );
         for (_, waited) in history.runs.iter().filter(|(of, _)| *of == life) {
             ensure!(
-                *waited <= max_wait,
+                *waited <= max_wait || counts_suspensions,
                 "run {account:?} counts {waited:?} of {max_wait:?}"
             );
         }
