@@ -17,7 +17,15 @@ pub(super) struct Cost {
     pub endpoint: String,
     pub write: bool,
     pub content: bool,
-    pub server_time: Duration,
+    pub timing: Timing,
+}
+
+/// How long a request takes.
+#[derive(Clone, Copy)]
+pub(super) struct Timing {
+    pub round_trip: Duration,
+    /// The part of the round trip that is not the network's.
+    pub server: Duration,
 }
 
 #[derive(Clone, Copy)]
@@ -117,7 +125,7 @@ impl Meter {
         if let Some(refusal) = self.block.filter(|it| it.until > now).or(budget.refusal) {
             return Verdict::StillBlocked(refusal);
         }
-        let announced_at = now + cost.server_time;
+        let announced_at = now + cost.timing.round_trip;
         let refusal = |primary, until| Block {
             primary,
             until,
@@ -164,7 +172,7 @@ impl Meter {
             let window = self.windows.entry(charge.counter).or_default();
             window.charge(now + charge.span, charge.weight);
         }
-        self.in_flight.push(now + cost.server_time);
+        self.in_flight.push(now + cost.timing.round_trip);
         None
     }
 }
@@ -179,7 +187,11 @@ fn charges(options: &Options, cost: &Cost) -> Vec<Charge> {
     };
     let timed = |counter, limit: Duration| {
         let millis = |time: Duration| u64::try_from(time.as_millis()).unwrap_or(u64::MAX);
-        minutely(counter, millis(cost.server_time.min(limit)), millis(limit))
+        minutely(
+            counter,
+            millis(cost.timing.server.min(limit)),
+            millis(limit),
+        )
     };
     let points = match graphql {
         true => options.points.saturating_mul(2000) / 900,

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::accounts::Principal;
 use super::dataset::Dataset;
 use super::history::{History, Logged, Summary};
-use super::limits::{Block, Cost, Meter, Verdict};
+use super::limits::{Block, Cost, Meter, Timing, Verdict};
 use super::parsed::ParsedRequest;
 use super::reply::{self, Action, Reply, Request, Response, set};
 use super::routes::{self, Route};
@@ -74,15 +74,20 @@ impl Model {
             .interceptor
             .as_mut()
             .map_or(Action::Serve, |it| it(request));
-        let after = match action {
-            Action::Delay(delay) => delay,
-            _ => self.options.latency,
+        let (network, server) = match action {
+            Action::Delay(delay) => (Duration::ZERO, delay),
+            _ => (self.options.latency, self.options.processing_time),
+        };
+        let after = network + server;
+        let timing = Timing {
+            round_trip: after,
+            server,
         };
         let held = matches!(action, Action::Hold);
         let mut response = match action {
             Action::Answer(response) => Some(response),
             Action::Drop => None,
-            action => self.answer(request, &action, after),
+            action => self.answer(request, &action, timing),
         };
         if let Some(response) = &mut response
             && !response.headers().contains_key(DATE)
@@ -155,7 +160,7 @@ impl Model {
         self.epoch + self.elapsed
     }
 
-    fn answer(&mut self, request: &Request, action: &Action, after: Duration) -> Option<Response> {
+    fn answer(&mut self, request: &Request, action: &Action, timing: Timing) -> Option<Response> {
         let (caller, rejection) = match self.data.accounts.identify(request, self.now()) {
             Ok(caller) => (caller, None),
             Err(message) => (Principal::Anonymous, Some(reply::error(401, message))),
@@ -173,7 +178,7 @@ impl Model {
             return self.inject_failure(response, action, false);
         }
         let route = Route::of(&call);
-        let cost = route.cost(&call, after);
+        let cost = route.cost(&call, timing);
         let mut meter = self.meters.pop(&call.caller).unwrap_or_default();
         meter.anonymous = call.caller == Principal::Anonymous;
         let mut response = match rejection {

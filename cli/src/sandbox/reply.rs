@@ -40,7 +40,7 @@ pub enum Action {
     FailAfterEffect,
     /// Lets it take effect, then drops the connection.
     DropAfterEffect,
-    /// Lets it take effect, and answers after this long.
+    /// Lets it take effect, and answers after this long, all of it server time.
     Delay(Duration),
     /// Lets it take effect, and answers at [`Sandbox::release`](super::Sandbox::release).
     Hold,

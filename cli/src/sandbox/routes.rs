@@ -8,7 +8,7 @@ use serde_json::json;
 use super::accounts::Principal;
 use super::dataset::Dataset;
 use super::graphql::{self, Operation};
-use super::limits::Cost;
+use super::limits::{Cost, Timing};
 use super::paging::Page;
 use super::parsed::{ParsedRequest, join};
 use super::reply::{self, Response, not_found};
@@ -28,7 +28,7 @@ impl Route {
         }
     }
 
-    pub fn cost(&self, call: &ParsedRequest, server_time: Duration) -> Cost {
+    pub fn cost(&self, call: &ParsedRequest, timing: Timing) -> Cost {
         let (method, path) = (call.request.method(), call.path());
         let (resource, write, content) = match (self, &path[..]) {
             (Self::Graphql(Ok(operation)), _) => {
@@ -47,7 +47,7 @@ impl Route {
             endpoint: format!("{method} {}", endpoint(&path)),
             write,
             content,
-            server_time,
+            timing,
         }
     }
 

@@ -73,10 +73,15 @@ pub struct SandboxOptions {
     #[arg(id = "sandbox-fail-every", long, value_name = "N", help_heading = HEADING)]
     pub fail_every: Option<NonZeroU64>,
 
-    /// How long each answer takes
+    /// The network's part of each round trip, which is not server time
     #[arg(id = "sandbox-latency", long, value_name = "TIME", help_heading = HEADING)]
     #[arg(default_value = "0s", value_parser = duration)]
     pub latency: Duration,
+
+    /// The server's part of each round trip, which counts toward --sandbox-server-time
+    #[arg(id = "sandbox-processing-time", long, value_name = "TIME", help_heading = HEADING)]
+    #[arg(default_value = "0s", value_parser = duration)]
+    pub processing_time: Duration,
 
     /// Sample items in a collection that is listed before anything was written to it
     #[arg(id = "sandbox-items", long, value_name = "N", help_heading = HEADING)]
@@ -113,6 +118,7 @@ impl Default for SandboxOptions {
             refuse_every: None,
             fail_every: None,
             latency: Duration::ZERO,
+            processing_time: Duration::ZERO,
             items: 250,
             token_lifetime: Duration::from_hours(1),
             grace: Duration::from_millis(500),

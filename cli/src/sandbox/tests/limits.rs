@@ -83,9 +83,20 @@ fn slow_answers_fill_the_flight_and_the_server_time() {
     let mut bench = Bench::with(|it| it.latency = Duration::from_millis(10));
     assert_eq!(passing(|_| bench.get("/user")), 100);
     assert_eq!(bench.model.summary().peak_in_flight, 101);
-    let mut bench = Bench::with(|it| it.latency = Duration::from_secs(2));
+    let mut bench = Bench::with(|it| it.processing_time = Duration::from_secs(2));
     assert_eq!(passing(|_| bench.get("/user")), 45);
     assert_eq!(passing(|_| bench.at(60).post("/graphql")), 30);
+}
+
+#[test]
+fn the_networks_time_is_not_server_time() {
+    let mut bench = Bench::with(|it| {
+        it.latency = Duration::from_secs(5);
+        it.processing_time = Duration::from_secs(1);
+    });
+    assert_eq!(passing(|_| bench.get("/user")), 90);
+    let answer = bench.at(60).get("/user");
+    assert_eq!(header(&answer, "date"), "Fri, 15 Jan 2027 08:01:06 GMT");
 }
 
 #[test]
