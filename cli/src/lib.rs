@@ -2,6 +2,8 @@
 
 mod api;
 mod commands;
+#[doc(hidden)]
+pub mod description;
 mod exec;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

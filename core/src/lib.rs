@@ -70,6 +70,9 @@ mod time;
 mod token;
 mod watch;
 
+#[doc(hidden)]
+pub mod routes;
+
 pub use http;
 
 pub use crate::api_url::ApiUrl;

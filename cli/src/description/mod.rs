@@ -1,0 +1,42 @@
+//! GitHub's description of its API, without prose: what each REST operation takes and answers, and
+//! the GraphQL schema.
+//!
+//! [`find`] gives a request's route from the core's table, and loads nothing. [`Operation::of`]
+//! gives that route's schemas, all of which are unpacked on its first call. `.ci/generate-routes.py`
+//! writes the data, from the packages that `NOTICE` credits.
+
+mod operation;
+mod schema;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::io::read_to_string;
+use std::sync::LazyLock;
+
+use flate2::bufread::GzDecoder;
+pub use ghpace_core::routes::{Match, Route, find};
+pub use operation::{Body, Operation, Parameter, Response};
+pub use schema::{Schema, Type};
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+struct Rest {
+    /// By method and template, with a space between them.
+    operations: HashMap<String, Operation>,
+    schemas: HashMap<String, Schema>,
+}
+
+// The data is compiled in, and a test holds that all of it loads.
+static REST: LazyLock<Rest> = LazyLock::new(|| {
+    serde_json::from_str(&unpack(include_bytes!("rest.json.gz"))).unwrap_or_default()
+});
+
+/// The GraphQL schema, in the schema definition language. Each call unpacks it anew.
+pub fn graphql_schema() -> String {
+    unpack(include_bytes!("schema.graphql.gz"))
+}
+
+fn unpack(gzip: &[u8]) -> String {
+    read_to_string(GzDecoder::new(gzip)).unwrap_or_default()
+}
