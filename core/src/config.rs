@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::{ApiUrl, Limits, relay};
+use crate::github::relay;
+use crate::{ApiUrl, Limits, Priority};
 
 /// A user's choices. The default talks to github.com, within its documented limits.
 #[derive(Clone, Debug)]
@@ -12,6 +13,7 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) max_wait: Duration,
     pub(crate) identity: Option<String>,
+    pub(crate) priority: Priority,
     pub(crate) cache_ttl: Option<Duration>,
     pub(crate) max_buffered_body: usize,
     pub(crate) allow_plain_http: bool,
@@ -25,6 +27,7 @@ impl Default for Config {
             limits: Limits::default(),
             max_wait: Duration::from_secs(15 * 60),
             identity: None,
+            priority: Priority::Normal,
             cache_ttl: Some(Duration::ZERO),
             max_buffered_body: 8 << 20,
             allow_plain_http: false,
@@ -47,7 +50,7 @@ impl Config {
 
     /// Other limits than github.com's.
     pub fn limits(mut self, limits: Limits) -> Self {
-        self.limits = limits.workable();
+        self.limits = limits.with_nonzero_counts();
         self
     }
 
@@ -58,10 +61,17 @@ impl Config {
         self
     }
 
-    /// Names the GitHub user or installation behind the token. Without a name, all tokens for a
-    /// host share its pacing and its pauses, since they may be one user's.
+    /// Names the GitHub user or installation behind the token. Tokens under one name share their
+    /// primary budgets. Without a name, each has budgets of its own, but all tokens for a host share
+    /// its pacing and its pauses, since they may be one user's.
     pub fn identity(mut self, name: impl Into<String>) -> Self {
         self.identity = Some(name.into());
+        self
+    }
+
+    /// The priority of requests that name none of their own.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = priority;
         self
     }
 
@@ -105,6 +115,7 @@ impl Config {
 pub struct Capabilities {
     pub(crate) store: bool,
     pub(crate) credentials: bool,
+    pub(crate) heartbeat: bool,
     pub(crate) tick_interval: Option<Duration>,
 }
 
@@ -118,6 +129,12 @@ impl Capabilities {
     /// The driver executes [`Command::Authorize`](crate::Command::Authorize).
     pub fn credentials(mut self, present: bool) -> Self {
         self.credentials = present;
+        self
+    }
+
+    /// The driver calls [`Pacer::heartbeat`](crate::Pacer::heartbeat) while requests are out.
+    pub fn heartbeat(mut self, present: bool) -> Self {
+        self.heartbeat = present;
         self
     }
 

@@ -131,7 +131,7 @@ impl Exceeded {
     /// The `max_wait_exceeded` event, as one line of JSON.
     #[doc(hidden)]
     pub fn to_json(&self) -> String {
-        crate::countdown::json_line(&[
+        crate::report::countdown::json_line(&[
             ("level", "error".into()),
             ("event", "max_wait_exceeded".into()),
             ("kind", self.limit.kind().into()),

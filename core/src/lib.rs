@@ -36,66 +36,53 @@
 //!
 //! What is hidden from this documentation is for ghpace's own crates, and may change in any release.
 
-mod api_url;
-#[cfg(feature = "app")]
-mod app;
 mod cache;
 mod call;
 mod config;
-mod countdown;
+mod engine;
 mod error;
+mod github;
 mod ledger;
 mod limits;
 mod options;
 mod pacer;
-mod pages;
-mod pool;
 mod protocol;
-mod receipt;
-mod record;
-#[doc(hidden)]
-pub mod relay;
+mod queue;
 mod report;
-mod request;
-mod response;
-mod run;
 #[cfg(feature = "scenarios")]
 pub mod scenarios;
-mod scope;
-mod status;
-mod store_op;
-mod sync;
+mod sharing;
 mod tag;
 mod time;
-mod token;
-mod watch;
 
 #[doc(hidden)]
 pub mod routes;
 
 pub use http;
 
-pub use crate::api_url::ApiUrl;
-#[cfg(feature = "app")]
-pub use crate::app::{App, AppStep};
 pub use crate::call::Call;
 pub use crate::config::{Capabilities, Config};
-pub use crate::countdown::Countdown;
+pub use crate::engine::run::Summary;
 pub use crate::error::{BoxError, Error, ErrorKind, Exceeded};
+pub use crate::github::api_url::ApiUrl;
+#[cfg(feature = "app")]
+pub use crate::github::app::{App, AppStep};
+pub use crate::github::pages::Pager;
+pub use crate::github::token::{Account, Token};
 pub use crate::limits::Limits;
-pub use crate::options::CallOptions;
+pub use crate::options::{CallOptions, Priority};
 pub use crate::pacer::Pacer;
-pub use crate::pages::Pager;
 pub use crate::protocol::{Answer, Command, Event, Fault, Payload};
-pub use crate::receipt::{Outcome, Receipt, Source};
+pub use crate::report::countdown::Countdown;
+pub use crate::report::receipt::{Outcome, Receipt, Source};
+pub use crate::report::status::{BudgetStatus, Counted, LearntCeiling, Status};
 pub use crate::report::{Limit, Report, Wait};
-pub use crate::run::Summary;
-pub use crate::status::{BudgetStatus, Counted, LearntCeiling, Status};
-pub use crate::store_op::{Access, Slot, StoreOp};
-pub use crate::token::{Account, Token};
+pub use crate::sharing::op::{Access, Slot, StoreOp};
 
 #[doc(hidden)]
 pub use crate::{
-    pool::{Pool, Seat},
-    watch::WriteWatch,
+    call::watch::WriteWatch,
+    github::pool::{Pool, Seat},
+    github::relay,
+    sharing::log::Append,
 };

@@ -56,7 +56,8 @@ pub struct Limits {
     pub redirects: u32,
     /// Our own pacing is reported only when it lasts longer than this: 5 s.
     pub quiet_pacing: Duration,
-    /// How long a process that was killed is still taken to have its requests in flight: 15 s.
+    /// How long a process that was killed is still taken to have its requests in flight: 15 s. A live
+    /// one keeps them for as long as they take.
     pub lease: Duration,
     /// The span of the limits that count by the minute. Shorten it to rehearse.
     pub minute: Duration,
@@ -104,7 +105,7 @@ impl Limits {
             .min(self.reserve)
     }
 
-    pub(crate) fn workable(mut self) -> Self {
+    pub(crate) fn with_nonzero_counts(mut self) -> Self {
         for count in [
             &mut self.write_rate,
             &mut self.write_window,
@@ -121,6 +122,11 @@ impl Limits {
 
     pub(crate) fn write_interval(&self) -> Duration {
         self.minute / self.write_rate
+    }
+
+    /// How often a process shows others that it is alive, while they may be waiting for it.
+    pub(crate) fn renewal(&self) -> Duration {
+        (self.lease / 3).max(Duration::from_millis(1))
     }
 
     /// A percentage to scale a wait by.

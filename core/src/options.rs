@@ -8,6 +8,19 @@ use crate::Token;
 
 pub(crate) type CacheFilter = fn(&Bytes) -> Option<Bytes>;
 
+/// Who goes first when requests wait for the same limits, in one process or in several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Priority {
+    /// For bulk work. It gives way to normal priority, but keeps one turn in five. It leaves 5% of
+    /// each minute's limits and twice the reserve, and of an hourly limit as much as normal priority
+    /// has used in the last hour, up to a quarter.
+    Low,
+    /// For whatever someone is waiting for.
+    #[default]
+    Normal,
+}
+
 /// Options for one request. Put them in its extensions.
 ///
 /// ```
@@ -24,6 +37,7 @@ pub struct CallOptions {
     pub(crate) max_wait: Option<Duration>,
     pub(crate) patience: Option<Duration>,
     pub(crate) keep_redirects: bool,
+    pub(crate) priority: Option<Priority>,
     pub(crate) caller: u64,
     pub(crate) cache_pool: Option<String>,
     pub(crate) cache_filter: Option<CacheFilter>,
@@ -54,6 +68,12 @@ impl CallOptions {
     /// taken to sit it out.
     pub fn patience(mut self, patience: Duration) -> Self {
         self.patience = Some(patience);
+        self
+    }
+
+    /// Gives this request another priority than the [`Config`](crate::Config::priority)'s.
+    pub fn priority(mut self, priority: Priority) -> Self {
+        self.priority = Some(priority);
         self
     }
 

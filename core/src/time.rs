@@ -19,6 +19,11 @@ impl Moment {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    /// The same moment on a clock that read `ours` when this one's read `theirs`.
+    pub(crate) fn translated(self, theirs: Self, ours: Self) -> Self {
+        ours + self.since(theirs) - theirs.since(self)
+    }
+
     pub(crate) fn round_up(self, grain: Duration) -> Self {
         let grain = nanos(grain).max(1);
         Self(self.0.div_ceil(grain).saturating_mul(grain))

@@ -10,7 +10,7 @@ use std::{env, fmt, io};
 use ghpace_core::{ApiUrl, Capabilities, Config, Countdown, Error, Pacer, Report, Token};
 use ghpace_store::Store;
 
-use crate::drive::{Reporter, World};
+use crate::drive::{Reporter, Services};
 use crate::hooks::SystemClock;
 use crate::transport::Https;
 use crate::{Client, Clock, Credentials, Transport};
@@ -122,8 +122,10 @@ impl Builder {
         let capabilities = Capabilities::default()
             .store(self.store.is_some())
             .credentials(self.credentials.is_some())
+            .heartbeat(self.store.is_some())
             .ticks(interval.or(Some(ONCE_A_WAIT)));
-        let world = World {
+        let services = Services {
+            heartbeat: Default::default(),
             transport: self
                 .transport
                 .unwrap_or_else(|| Box::new(Https::new(self.timeout))),
@@ -138,7 +140,7 @@ impl Builder {
                 capabilities,
                 self.seed,
             ),
-            world: Arc::new(world),
+            services: Arc::new(services),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::{fmt, iter, mem};
 use ghpace_core::{ApiUrl, Config, Error, Pacer, Pager, Status, Summary};
 use http::{Request, Response};
 
-use crate::drive::World;
+use crate::drive::Services;
 use crate::{Body, Builder};
 
 /// A GitHub client that keeps within the limits. Clones are cheap, and share one limiter, across
@@ -18,7 +18,7 @@ use crate::{Body, Builder};
 #[derive(Clone)]
 pub struct Client {
     pub(crate) pacer: Pacer,
-    pub(crate) world: Arc<World>,
+    pub(crate) services: Arc<Services>,
 }
 
 impl Client {
@@ -35,7 +35,7 @@ impl Client {
     /// Only when there is no answer: the network failed, or a wait would pass max-wait. Ask
     /// [`Error::may_have_happened`] before you repeat a write.
     pub fn send(&self, request: Request<impl Into<Body>>) -> Result<Response<Body>, Error> {
-        self.world.drive(&self.pacer, request.map(Into::into))
+        self.services.drive(&self.pacer, request.map(Into::into))
     }
 
     /// Gets an endpoint, such as `repos/acme/web`.
@@ -105,9 +105,9 @@ impl Client {
         let op = self
             .pacer
             .refresh(self.now())
-            .map(|op| self.world.execute(op));
+            .map(|op| self.services.execute(op));
         if let Some(warning) = op.and_then(|op| self.pacer.refreshed(self.now(), op)) {
-            self.world.report(&warning);
+            self.services.report(&warning);
         }
         self.pacer.status(self.now())
     }
@@ -124,7 +124,7 @@ impl Client {
     }
 
     fn now(&self) -> Duration {
-        self.world.clock.now()
+        self.services.clock.now()
     }
 }
 

@@ -9,22 +9,24 @@ use ghpace_core::{Call, Command, Error, Event, Fault, Pacer, Report, StoreOp, Wr
 use ghpace_store::Store;
 use http::{Request, Response};
 
+use crate::heartbeat::Heartbeat;
 use crate::{Body, Clock, Credentials, Transport};
 
 pub(crate) type Reporter = Box<dyn Fn(&Report) + Send + Sync>;
 
-/// The world outside the core.
-pub(crate) struct World {
+/// What carries out the core's commands.
+pub(crate) struct Services {
     pub(crate) transport: Box<dyn Transport>,
     pub(crate) clock: Box<dyn Clock>,
     pub(crate) store: Option<Store>,
     pub(crate) credentials: Option<Box<dyn Credentials>>,
     pub(crate) reporter: Option<Reporter>,
+    pub(crate) heartbeat: Heartbeat,
 }
 
-impl World {
+impl Services {
     pub(crate) fn drive(
-        &self,
+        self: &Arc<Self>,
         pacer: &Pacer,
         request: Request<Body>,
     ) -> Result<Response<Body>, Error> {
@@ -39,6 +41,11 @@ impl World {
             if let Some(watch) = &mut watch {
                 watch.follow(call, &command)?;
             }
+            let is_out = matches!(
+                command,
+                Command::Send(_) | Command::Read { .. } | Command::Authorize
+            );
+            let _beating = is_out.then(|| self.heartbeat.start(self, pacer));
             event = match command {
                 Command::Send(head) => {
                     tracing::debug!("sending");
@@ -123,19 +130,19 @@ impl Wake for Unpark {
 }
 
 /// Cancels the call if a hook panics or stops it, so that its lease is not left in the store.
-struct Guard<'a>(Call, &'a World);
+struct Guard<'a>(Call, &'a Services);
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        let Self(call, world) = self;
+        let Self(call, services) = self;
         // The clock may be what panicked, and the call remembers the last time that it was told.
         let now = if thread::panicking() {
             Duration::ZERO
         } else {
-            world.clock.now()
+            services.clock.now()
         };
         if let Some(op) = call.cancel(now) {
-            drop(world.execute(op));
+            drop(services.execute(op));
         }
     }
 }

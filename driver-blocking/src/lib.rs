@@ -24,6 +24,7 @@ mod body;
 mod builder;
 mod client;
 mod drive;
+mod heartbeat;
 mod hooks;
 mod transport;
 
@@ -33,8 +34,8 @@ pub use ghpace_core::App;
 pub use ghpace_core::WriteWatch;
 pub use ghpace_core::{
     Account, ApiUrl, BoxError, BudgetStatus, CallOptions, Config, Countdown, Counted, Error,
-    ErrorKind, Exceeded, Fault, LearntCeiling, Limit, Limits, Outcome, Receipt, Report, Source,
-    Status, Summary, Token, Wait, http,
+    ErrorKind, Exceeded, Fault, LearntCeiling, Limit, Limits, Outcome, Priority, Receipt, Report,
+    Source, Status, Summary, Token, Wait, http,
 };
 pub use ghpace_store::Store;
 

@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use tower::{Service, ServiceExt};
 
 use crate::client::Transport;
-use crate::drive::World;
+use crate::drive::Services;
 use crate::hooks::TokioClock;
 use crate::transport::Https;
 use crate::{Body, Client, Clock, Credentials, PaceLayer};
@@ -27,7 +27,8 @@ const ONCE_A_WAIT: Duration = Duration::from_hours(24);
 #[must_use]
 pub struct Builder {
     config: Config,
-    world: World,
+    services: Services,
+    has_real_clock: bool,
     tick_interval: Duration,
     seed: u64,
     timeout: Duration,
@@ -40,12 +41,13 @@ impl Builder {
         let clock = Box::new(TokioClock(Instant::now()));
         Self {
             config,
-            world: World {
+            services: Services {
                 clock,
                 store: None,
                 credentials: None,
                 reporter: None,
             },
+            has_real_clock: true,
             tick_interval: ONCE_A_WAIT,
             seed: RandomState::new().hash_one(()),
             timeout: Duration::from_secs(60),
@@ -70,13 +72,13 @@ impl Builder {
 
     /// A [`Token`], or a source of them, for requests to the API that bring no `Authorization`.
     pub fn credentials(mut self, credentials: impl Credentials) -> Self {
-        self.world.credentials = Some(Box::new(credentials));
+        self.services.credentials = Some(Box::new(credentials));
         self
     }
 
     /// Keeps the ledger and a cache in `store`, and so shares them with all who use it.
     pub fn store(mut self, store: Store) -> Self {
-        self.world.store = Some(store);
+        self.services.store = Some(store);
         self
     }
 
@@ -87,7 +89,7 @@ impl Builder {
         reporter: impl Fn(&Report) + Send + Sync + 'static,
     ) -> Self {
         self.tick_interval = interval;
-        self.world.reporter = Some(Box::new(reporter));
+        self.services.reporter = Some(Box::new(reporter));
         self
     }
 
@@ -119,9 +121,10 @@ impl Builder {
         self
     }
 
-    /// Tells the time and sleeps by `clock`.
+    /// Tells the time and sleeps by `clock`. Since its sleep may take no real time, it is not used
+    /// for heartbeats: a request that outlasts [its lease](ghpace_core::Limits::lease) then loses it.
     pub fn clock(mut self, clock: impl Clock) -> Self {
-        self.world.clock = Box::new(clock);
+        (self.services.clock, self.has_real_clock) = (Box::new(clock), false);
         self
     }
 
@@ -147,8 +150,9 @@ impl Builder {
     /// A layer for a client of your own, which brings its own transport and timeouts.
     pub fn layer(self) -> PaceLayer {
         let capabilities = Capabilities::default()
-            .store(self.world.store.is_some())
-            .credentials(self.world.credentials.is_some())
+            .store(self.services.store.is_some())
+            .credentials(self.services.credentials.is_some())
+            .heartbeat(self.services.store.is_some() && self.has_real_clock)
             .ticks(Some(self.tick_interval));
         PaceLayer {
             pacer: Pacer::new(
@@ -156,7 +160,7 @@ impl Builder {
                 capabilities,
                 self.seed,
             ),
-            world: Arc::new(self.world),
+            services: Arc::new(self.services),
         }
     }
 }

@@ -2,15 +2,13 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
-use std::sync::Arc;
 
 use bytes::Bytes;
-use futures_util::future::select;
+use futures_util::future::{Either, select};
 use ghpace_core::{BoxError, Call, Command, Error, Event, Fault, Report, StoreOp};
 use ghpace_store::Store;
 use http::{Request, Response};
 use tokio::runtime::Handle;
-use tokio::sync::Mutex;
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
 
@@ -19,8 +17,8 @@ use crate::{Body, Clock, Credentials, NotSent, PaceLayer, WriteWatch};
 
 pub(crate) type Reporter = Box<dyn Fn(&Report) + Send + Sync>;
 
-/// The world outside the core, but for the transport.
-pub(crate) struct World {
+/// What carries out the core's commands, but for the transport.
+pub(crate) struct Services {
     pub(crate) clock: Box<dyn Clock>,
     pub(crate) store: Option<Store>,
     pub(crate) credentials: Option<Box<dyn Credentials>>,
@@ -41,24 +39,25 @@ impl PaceLayer {
             tracing::info_span!("github", method = %request.method(), path = request.uri().path());
         let (mut head, mut outgoing) = request.into_parts();
         let mut watch = head.extensions.remove::<WriteWatch>();
-        let world = &*self.world;
+        let services = &*self.services;
         let mut guard = Guard {
             call: self.pacer.begin(head, outgoing.payload()),
-            world,
-            store_turn: Arc::default(),
+            services,
         };
         let (mut transport, mut incoming) = (transport, Body::empty());
         let mut event = Event::Ready;
 
         let run = async move {
             loop {
-                let command = guard.call.step(world.clock.now(), event);
+                let command = guard.call.step(services.clock.now(), event);
                 if let Some(watch) = &mut watch {
                     watch.follow(&guard.call, &command)?;
                 }
                 event = match command {
                     Command::Send(head) => {
-                        match send(&mut transport, Request::from_parts(head, outgoing.replay()))
+                        let request = Request::from_parts(head, outgoing.replay());
+                        match self
+                            .with_heartbeat(pin!(send(&mut transport, request)))
                             .await
                         {
                             Ok(response) => {
@@ -70,15 +69,17 @@ impl PaceLayer {
                             Err(fault) => Event::Failed(fault),
                         }
                     }
-                    Command::Read { max, .. } => match incoming.take_start(max).await {
-                        Ok((bytes, complete)) => Event::Body { bytes, complete },
-                        Err(cause) => Event::Failed(Fault::MaybeSent(cause.into())),
-                    },
+                    Command::Read { max, .. } => {
+                        match self.with_heartbeat(pin!(incoming.take_start(max))).await {
+                            Ok((bytes, complete)) => Event::Body { bytes, complete },
+                            Err(cause) => Event::Failed(Fault::MaybeSent(cause.into())),
+                        }
+                    }
                     Command::Sleep(span) => {
                         tracing::debug!(at_most = ?span, "waiting");
                         let timer = span.map_or_else(
                             || Box::pin(pending()) as _,
-                            |span| world.clock.sleep(span),
+                            |span| services.clock.sleep(span),
                         );
                         let call = &mut guard.call;
                         select(
@@ -89,17 +90,14 @@ impl PaceLayer {
                         Event::Ready
                     }
                     Command::Tick(report) => {
-                        world.report(&report);
+                        services.report(&report);
                         Event::Ready
                     }
-                    Command::Authorize => world.authorize().await,
-                    Command::Store(op) => {
-                        let turn = guard.store_turn.clone().lock_owned().await;
-                        world.store(op, turn).await.map_or_else(
-                            |cause| Event::Failed(Fault::MaybeSent(cause)),
-                            Event::Stored,
-                        )
-                    }
+                    Command::Authorize => self.with_heartbeat(pin!(services.authorize())).await,
+                    Command::Store(op) => services.store(op).await.map_or_else(
+                        |cause| Event::Failed(Fault::MaybeSent(cause)),
+                        Event::Stored,
+                    ),
                     Command::Done(answer) => {
                         return Ok(answer.into_response(|start, all| {
                             if all {
@@ -114,6 +112,21 @@ impl PaceLayer {
             }
         };
         run.instrument(span).await
+    }
+
+    /// Awaits `work`, and meanwhile shows the core that this process is running.
+    async fn with_heartbeat<T>(&self, mut work: impl Future<Output = T> + Unpin) -> T {
+        let Some(interval) = self.pacer.heartbeat_interval() else {
+            return work.await;
+        };
+        loop {
+            match select(&mut work, self.services.clock.sleep(interval)).await {
+                Either::Left((done, _)) => return done,
+                Either::Right(_) => self
+                    .services
+                    .store_unawaited(self.pacer.heartbeat(self.now())),
+            }
+        }
     }
 }
 
@@ -135,7 +148,7 @@ async fn send<S: Service<Request<Body>, Error: Into<BoxError>>>(
         })
 }
 
-impl World {
+impl Services {
     pub(crate) fn report(&self, report: &Report) {
         match &self.reporter {
             Some(reporter) => reporter(report),
@@ -154,18 +167,26 @@ impl World {
         )
     }
 
-    /// `held` is dropped when the operation ends, which may be after this future is.
-    pub(crate) async fn store(
-        &self,
-        op: StoreOp,
-        held: impl Send + 'static,
-    ) -> Result<StoreOp, BoxError> {
+    /// The operation runs to its end even if this future is dropped.
+    pub(crate) async fn store(&self, op: StoreOp) -> Result<StoreOp, BoxError> {
         match self.store.clone() {
             Some(store) if store.blocks() => {
-                Ok(tokio::task::spawn_blocking(move || (store.execute(op), drop(held)).0).await?)
+                Ok(tokio::task::spawn_blocking(move || store.execute(op)).await?)
             }
             Some(store) => Ok(store.execute(op)),
             None => Ok(op),
+        }
+    }
+
+    fn store_unawaited(&self, op: Option<StoreOp>) {
+        let Some((op, store)) = op.zip(self.store.clone()) else {
+            return;
+        };
+        match Handle::try_current() {
+            Ok(runtime) if store.blocks() => {
+                drop(runtime.spawn_blocking(move || store.execute(op)))
+            }
+            _ => drop(store.execute(op)),
         }
     }
 }
@@ -173,26 +194,12 @@ impl World {
 /// Cancels the call when its future is dropped.
 struct Guard<'a> {
     call: Call,
-    world: &'a World,
-    /// Held while an operation runs, so that a lease is not given back before it is granted.
-    store_turn: Arc<Mutex<()>>,
+    services: &'a Services,
 }
 
 impl Drop for Guard<'_> {
     fn drop(&mut self) {
-        let Some(op) = self.call.cancel(self.world.clock.now()) else {
-            return;
-        };
-        let Some(store) = self.world.store.clone() else {
-            return;
-        };
-        let (turn, runtime) = (self.store_turn.clone(), Handle::try_current());
-        match runtime {
-            Ok(runtime) if store.blocks() => drop(runtime.spawn_blocking(move || {
-                let _turn = turn.blocking_lock();
-                store.execute(op)
-            })),
-            _ => drop(store.execute(op)),
-        }
+        let Self { call, services } = self;
+        services.store_unawaited(call.cancel(services.clock.now()));
     }
 }

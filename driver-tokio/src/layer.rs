@@ -11,7 +11,7 @@ use ghpace_core::{BoxError, Config, Error, Pacer, Status, StoreOp, Summary};
 use http::{Request, Response};
 use tower::{Layer, Service};
 
-use crate::drive::World;
+use crate::drive::Services;
 use crate::{Body, Builder};
 
 /// Puts a service's requests under one limiter. Clones are cheap, and share it.
@@ -21,7 +21,7 @@ use crate::{Body, Builder};
 #[derive(Clone)]
 pub struct PaceLayer {
     pub(crate) pacer: Pacer,
-    pub(crate) world: Arc<World>,
+    pub(crate) services: Arc<Services>,
 }
 
 /// For github.com, with no token of its own and no store. [`Builder::layer`] makes any other.
@@ -45,7 +45,7 @@ impl PaceLayer {
     /// The time on the limiter's clock.
     #[doc(hidden)]
     pub fn now(&self) -> Duration {
-        self.world.clock.now()
+        self.services.clock.now()
     }
 
     /// What the run has spent so far. Outside a [run](Self::with_run) nothing is counted.
@@ -62,18 +62,19 @@ impl PaceLayer {
     /// Ends the freshness of a repository's cached answers, for every process that shares the store.
     #[doc(hidden)]
     pub async fn invalidate(&self, owner: &str, name: &str) {
-        self.execute(self.pacer.invalidate(owner, name)).await;
+        self.execute(self.pacer.invalidate(self.now(), owner, name))
+            .await;
     }
 
     async fn execute(&self, op: Option<StoreOp>) {
         let Some(op) = op else { return };
         let op = self
-            .world
-            .store(op, ())
+            .services
+            .store(op)
             .await
             .unwrap_or_else(|_| StoreOp::empty());
         if let Some(warning) = self.pacer.refreshed(self.now(), op) {
-            self.world.report(&warning);
+            self.services.report(&warning);
         }
     }
 }

@@ -39,8 +39,8 @@ pub use ghpace_core::App;
 pub use ghpace_core::WriteWatch;
 pub use ghpace_core::{
     Account, ApiUrl, BoxError, BudgetStatus, CallOptions, Config, Countdown, Counted, Error,
-    ErrorKind, Exceeded, LearntCeiling, Limit, Limits, Outcome, Receipt, Report, Source, Status,
-    Summary, Token, Wait, http,
+    ErrorKind, Exceeded, LearntCeiling, Limit, Limits, Outcome, Priority, Receipt, Report, Source,
+    Status, Summary, Token, Wait, http,
 };
 pub use ghpace_store::Store;
 

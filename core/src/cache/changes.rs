@@ -22,7 +22,7 @@ pub(crate) struct Changes {
 }
 
 impl Changes {
-    pub(crate) fn after_write(mut self, repository: Option<Tag>, now: Moment) -> Self {
+    pub(crate) fn note_write(&mut self, repository: Option<Tag>, now: Moment) {
         self.latest = now.max(self.latest + Duration::from_nanos(1));
         if let Some(Tag(repository)) = repository {
             self.repositories.insert(repository % SLOTS, self.latest);
@@ -30,7 +30,19 @@ impl Changes {
             self.anywhere = self.latest;
             self.repositories.clear();
         }
-        self
+    }
+
+    /// Takes in the writes that `other` has recorded.
+    pub(crate) fn merge(&mut self, other: &Self) {
+        let slots = self.repositories.keys().chain(other.repositories.keys());
+        let later = |slot: &u32| (*slot, self.last_in(*slot).max(other.last_in(*slot)));
+        self.repositories = slots.map(later).collect();
+        self.anywhere = self.anywhere.max(other.anywhere);
+        self.latest = self.latest.max(other.latest);
+    }
+
+    fn last_in(&self, slot: u32) -> Moment {
+        *self.repositories.get(&slot).unwrap_or(&self.anywhere)
     }
 
     pub(super) fn latest(&self) -> Moment {
@@ -39,12 +51,7 @@ impl Changes {
 
     /// An answer about no one repository, such as a search, may be changed by any write.
     pub(super) fn touched_since(&self, seen: Moment, repository: Option<Tag>) -> bool {
-        let last = repository.map_or(self.latest, |Tag(repository)| {
-            self.repositories
-                .get(&(repository % SLOTS))
-                .copied()
-                .unwrap_or(self.anywhere)
-        });
+        let last = repository.map_or(self.latest, |Tag(it)| self.last_in(it % SLOTS));
         last > seen || seen > self.latest
     }
 }

@@ -2,10 +2,11 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HeaderName};
-use http::{HeaderMap, HeaderValue, Response, StatusCode, response};
+use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 
-use crate::record;
+use crate::Answer;
+use crate::sharing::record;
 use crate::time::Moment;
 
 /// Headers, by how their names start, that belong to one exchange or one token and not to the answer.
@@ -25,14 +26,14 @@ const NOT_KEPT: &[&str] = &[
 
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
-    pub(super) facts: Facts,
+    pub(super) metadata: Metadata,
     pub(super) status: StatusCode,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub(super) struct Facts {
+pub(super) struct Metadata {
     pub(super) stamp: Stamp,
     /// A hash of the credential that GitHub last gave or confirmed it to.
     pub(super) credential: [u8; 32],
@@ -52,14 +53,14 @@ pub(super) struct Stamp {
 
 #[derive(Serialize, Deserialize)]
 struct Stored<'a> {
-    facts: Facts,
+    metadata: Metadata,
     status: u16,
     #[serde(borrow)]
     headers: Vec<(&'a str, &'a [u8])>,
 }
 
 impl Entry {
-    pub(super) fn encode(&self) -> Option<Vec<u8>> {
+    pub(super) fn encode(&self) -> Vec<u8> {
         let headers = self
             .headers
             .iter()
@@ -69,7 +70,7 @@ impl Entry {
             .collect();
         record::encode(
             &Stored {
-                facts: self.facts,
+                metadata: self.metadata,
                 status: self.status.as_u16(),
                 headers,
             },
@@ -79,7 +80,7 @@ impl Entry {
 
     /// Whatever cannot be read is a miss.
     pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
-        let (stored, body) = record::decode::<Stored<'_>>(bytes).ok()?;
+        let (stored, body) = record::decode::<Stored<'_>>(bytes)?;
         let mut headers = HeaderMap::try_with_capacity(stored.headers.len()).ok()?;
         for (name, value) in stored.headers {
             headers
@@ -91,17 +92,21 @@ impl Entry {
         }
         let status = StatusCode::from_u16(stored.status).ok()?;
         Some(Self {
-            facts: stored.facts,
+            metadata: stored.metadata,
             status,
             headers,
             body: Bytes::copy_from_slice(body),
         })
     }
 
-    pub(super) fn into_parts(self) -> (response::Parts, Bytes) {
+    pub(super) fn into_answer(self) -> Answer {
         let (mut head, ()) = Response::new(()).into_parts();
         (head.status, head.headers) = (self.status, self.headers);
         head.headers.insert(CONTENT_LENGTH, self.body.len().into());
-        (head, self.body)
+        Answer {
+            head,
+            body: self.body,
+            complete: true,
+        }
     }
 }

@@ -2,11 +2,12 @@
 
 mod changes;
 mod entry;
+mod recent;
 mod validator;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use http::header::{
     AGE, AUTHORIZATION, CACHE_CONTROL, COOKIE, ETAG, IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH,
     IF_UNMODIFIED_SINCE, LAST_MODIFIED, RANGE,
@@ -16,14 +17,16 @@ use sha2::{Digest, Sha256};
 
 pub(crate) use self::changes::Changes;
 pub(crate) use self::entry::Entry;
-use self::entry::{Facts, Stamp};
+use self::entry::{Metadata, Stamp};
+pub(crate) use self::recent::RecentAnswers;
 use self::validator::{derive_etag, etag, may_grow};
-use crate::StoreOp;
+use crate::Answer;
+use crate::github::request::Profile;
+use crate::github::token::contains_secret;
 use crate::options::CacheFilter;
-use crate::request::Profile;
-use crate::store_op::Job;
+use crate::sharing::link::Synced;
 use crate::tag::Tag;
-use crate::token::gives_away;
+use crate::time::Moment;
 
 /// Request headers that change an answer. `Vary` cannot be relied on to name them.
 const VARIES: &[&str] = &[
@@ -57,7 +60,7 @@ pub(crate) struct Lookup {
     pub(crate) only_if_cached: bool,
     stamp: Option<Stamp>,
     /// The stored answer that the request asks GitHub to confirm, and the ETag that it names.
-    candidate: Option<(Entry, Option<String>)>,
+    candidate: Option<(Arc<Entry>, Option<String>)>,
 }
 
 impl Lookup {
@@ -131,71 +134,72 @@ impl Lookup {
         })
     }
 
+    pub(crate) fn key(&self) -> &str {
+        &self.key
+    }
+
     /// Names this read among those in flight.
-    pub(crate) fn fetch(&self) -> Tag {
+    pub(crate) fn tag(&self) -> Tag {
         Tag::of([&self.key])
     }
 
-    /// The record of writes is read last, so that it is at least as new as the answers.
-    pub(crate) fn load(&self, writes_key: &str) -> StoreOp {
-        let keys = [&self.key].into_iter().chain(&self.identity_key);
-        keys.fold(StoreOp::empty(), |op, key| op.then(key, Job::Load(None)))
-            .then(writes_key, Job::ReadWrites(None))
+    /// Where an answer to it may be kept.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        [&self.key]
+            .into_iter()
+            .chain(&self.identity_key)
+            .cloned()
+            .collect()
     }
 
-    /// Takes what [`Self::load`] found, and returns an answer that needs no request. `call_age` is
-    /// how long before that load the call began.
+    /// Takes what the store had under those keys, and returns an answer that needs no request.
     pub(crate) fn loaded(
         &mut self,
-        jobs: Vec<Job>,
-        call_age: Duration,
-    ) -> Option<(response::Parts, Bytes)> {
-        let (mut entries, mut writes) = (Vec::new(), None);
-        for job in jobs {
-            match job {
-                Job::Load(entry) => entries.extend(entry),
-                Job::ReadWrites(seen) => writes = seen,
-                _ => {}
-            }
-        }
+        synced: Option<Synced>,
+        changes: &Changes,
+        call_began: Moment,
+    ) -> Option<(Arc<Entry>, Answer)> {
         (self.stamp, self.candidate) = (None, None);
-        let (changes, now) = writes?;
+        let synced = synced?;
+        let (now, call_age) = (synced.store_clock, synced.began.since(call_began));
         self.stamp = Some(Stamp {
             asked: now,
             last_write: changes.latest(),
         });
-        let entry = entries
-            .into_iter()
-            .max_by_key(|entry| entry.facts.stamp.asked)?;
+        let entries = synced.entries.into_iter();
+        let entry = entries.max_by_key(|entry| entry.metadata.stamp.asked)?;
 
         // An answer asked for before this call began could miss what the caller has just seen or done.
-        let Stamp { asked, last_write } = entry.facts.stamp;
+        let Stamp { asked, last_write } = entry.metadata.stamp;
         let is_fresh = (now - call_age - self.ttl..=now).contains(&asked)
             && !changes.touched_since(last_write, self.repository)
-            && (self.is_pooled || entry.facts.credential == self.credential)
+            && (self.is_pooled || entry.metadata.credential == self.credential)
             && (entry.status == StatusCode::OK || !self.ttl.is_zero());
         if !is_fresh {
             self.candidate = Some((entry, None));
             return None;
         }
-        let (mut head, body) = entry.into_parts();
-        head.headers.insert(AGE, now.since(asked).as_secs().into());
-        Some((head, body))
+        let mut answer = Entry::clone(&entry).into_answer();
+        answer
+            .head
+            .headers
+            .insert(AGE, now.since(asked).as_secs().into());
+        Some((entry, answer))
     }
 
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
         let is_confirmable = |entry: &Entry| {
-            entry.status == StatusCode::OK && !entry.facts.may_grow && !self.is_graphql
+            entry.status == StatusCode::OK && !entry.metadata.may_grow && !self.is_graphql
         };
         self.candidate = self
             .candidate
             .take()
             .filter(|(entry, _)| is_confirmable(entry))
             .and_then(|(entry, _)| {
-                let (name, value) = if entry.facts.credential != self.credential {
+                let (name, value) = if entry.metadata.credential != self.credential {
                     let derived = entry
-                        .facts
+                        .metadata
                         .derivable
                         .then(|| derive_etag(request, &entry.body))?;
                     (IF_NONE_MATCH, HeaderValue::try_from(derived).ok()?)
@@ -217,11 +221,8 @@ impl Lookup {
 
     /// The stored answer under the headers of the 304 that confirms it. `None` if the 304 is about
     /// something else.
-    pub(crate) fn confirmed(
-        &mut self,
-        not_modified: &HeaderMap,
-    ) -> Option<(response::Parts, Bytes)> {
-        let (mut entry, named) = self.candidate.take()?;
+    pub(crate) fn confirmed(&mut self, not_modified: &HeaderMap) -> Option<Answer> {
+        let (entry, named) = self.candidate.take()?;
         if etag(not_modified)
             .zip(named)
             .is_some_and(|(theirs, ours)| theirs != ours)
@@ -235,8 +236,9 @@ impl Lookup {
         if etag(&fresh).is_none() {
             fresh.remove(ETAG);
         }
+        let mut entry = Arc::unwrap_or_clone(entry);
         entry.headers.extend(fresh);
-        Some(entry.into_parts())
+        Some(entry.into_answer())
     }
 
     /// Whether an answer with this head is kept, if its body turns out to be fit for it.
@@ -248,36 +250,35 @@ impl Lookup {
             && directive(&head.headers, "no-store").is_none()
     }
 
-    /// Keeps a whole answer.
+    /// The key and the bytes under which to keep a whole answer.
     pub(crate) fn save(
         &self,
         request: &request::Parts,
-        head: &response::Parts,
-        body: &Bytes,
+        Answer { head, body, .. }: &Answer,
         filter: Option<CacheFilter>,
-    ) -> Option<StoreOp> {
+    ) -> Option<(String, Vec<u8>)> {
         let stamp = self.stamp.filter(|_| self.would_keep(head))?;
         let may_grow = !self.is_graphql && may_grow(&request.uri, &head.headers, body);
         let body = &filter.map_or_else(|| Some(body.clone()), |filter| filter(body))?;
-        let changes_hands = self.is_pooled || self.identity_key.is_some();
-        let derivable = changes_hands
+        let serves_other_tokens = self.is_pooled || self.identity_key.is_some();
+        let derivable = serves_other_tokens
             && etag(&head.headers).is_some_and(|etag| etag == derive_etag(&request.headers, body));
-        let facts = Facts {
+        let metadata = Metadata {
             stamp,
             credential: self.credential,
             derivable,
             may_grow,
         };
         let bytes = Entry {
-            facts,
+            metadata,
             status: head.status,
             headers: head.headers.clone(),
             body: body.clone(),
         }
-        .encode()?;
+        .encode();
 
         let authorization = request.headers.get(AUTHORIZATION);
-        if authorization.is_some_and(|authorization| gives_away(&bytes, authorization)) {
+        if authorization.is_some_and(|authorization| contains_secret(&bytes, authorization)) {
             return None;
         }
         let key = self
@@ -285,7 +286,7 @@ impl Lookup {
             .as_ref()
             .filter(|_| derivable)
             .unwrap_or(&self.key);
-        Some(StoreOp::empty().then(key, Job::Save(bytes)))
+        Some((key.clone(), bytes))
     }
 }
 

@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::pages::next_link;
-use crate::response::text;
+use crate::github::pages::next_link;
+use crate::github::response::text;
 
 /// The ETag without its weakness, since a 304 has a strong one where its 200 had a weak one.
 pub(super) fn etag(headers: &HeaderMap) -> Option<&str> {

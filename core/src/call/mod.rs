@@ -1,39 +1,42 @@
 //! The life of one request.
 //!
 //! ```text
-//! start → [authorize] → [look up] → queue → ask → [load] → send → [read] → settle → done
-//!                           ↑         ↑      │ hold                           │
-//!                           └─ twin ──┴──────┴───── limit, retry, redirect ───┘
+//! start → [authorize] → [look up] → queue → claim → [confirm] → send → [read] → settle → end
+//!                           ↑         ↑       │         │                          │
+//!                           └─────────┴───────┴─────────┴──────────────────────────┘
+//!                       an identical read, a rival's claim, a limit, a retry, a redirect
 //! ```
+//!
+//! `stage` has the types of those stages. Each other file takes a call from some of them to the next.
 
 mod answering;
+mod effect;
 mod ending;
 mod preparing;
 mod queueing;
+mod reply;
+mod request;
+mod sending;
+mod stage;
+mod syncing;
 mod waiting;
+pub(crate) mod watch;
 
-use std::fmt;
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
+use std::{fmt, mem};
 
-use http::{request, response};
+use bytes::Bytes;
 
-use self::preparing::Credential;
-use crate::api_url::Origin;
-use crate::cache::{self, Lookup};
-use crate::ledger::{Change, Id, Verdict};
-use crate::report::Hold;
-use crate::request::Profile;
-use crate::request::redirect::Hop;
-use crate::run::{Allowance, Run};
-use crate::scope::{Place, Scope, Submitted};
-use crate::store_op::Job;
-use crate::sync::{Bell, lock};
+use self::effect::Effect;
+use self::reply::Reply;
+use self::request::Request;
+use self::stage::{Stage, Transition};
+use self::waiting::Waits;
+use crate::engine::{CallId, Engine};
+use crate::ledger::Ledger;
 use crate::time::Moment;
-use crate::{
-    Answer, CallOptions, Command, Error, ErrorKind, Event, Limits, Pacer, Payload, Report, StoreOp,
-};
+use crate::{Command, Config, Error, ErrorKind, Event, Pacer, Payload, StoreOp};
 
 /// One request, from its place in the queue to its final answer.
 ///
@@ -41,240 +44,204 @@ use crate::{
 /// until the command is `Done` or `Fail`. Dropping a call cancels it.
 pub struct Call {
     pacer: Pacer,
-    scope: Arc<Mutex<Scope>>,
-    request: request::Parts,
-    options: CallOptions,
-    profile: Profile,
-    can_resend: bool,
-    /// A hash of the body, if it is a GraphQL query.
-    query: Option<[u8; 32]>,
-    credential: Credential,
-    lookup: Option<Lookup>,
-
+    request: Request,
+    progress: Progress,
     stage: Stage,
-    /// A command that waits behind a warning.
-    deferred: Option<Box<Command>>,
-    warning: Option<Report>,
+}
+
+/// What a call carries from each stage to the next.
+struct Progress {
+    id: CallId,
     began: Moment,
-    now: Moment,
-
-    bell: Bell,
-    arrival: Option<u64>,
-    place: Option<Place>,
-    /// The lease that is held or asked for, and since when.
-    lease: Option<(Id, Moment)>,
-    run: Arc<Mutex<Run>>,
-    /// This call's own max-wait, beside its run's.
-    allowance: Allowance,
-    /// The wait for a limit that both allowances are being charged for.
-    charged_for: Option<Hold>,
-
-    /// When the latest attempt was sent, and when the head of its answer came.
-    exchange: (Moment, Option<Moment>),
+    waits: Waits,
+    effect: Effect,
     retries: u32,
-    hops: u32,
-    twin_waits: u32,
-    /// Whether a redirect has led away from the origin that the caller named.
-    left_origin: bool,
-    /// Whether an earlier attempt may have taken effect.
-    in_doubt: bool,
-    /// Whether the latest one may have.
-    exposed: bool,
+    redirects: u32,
+    /// How long it has waited for identical reads, in polls.
+    duplicate_polls: u32,
+    /// It has changed what other processes must know, and has not yet told the store.
+    has_news: bool,
 }
 
-/// What the call is waiting to hear of.
-enum Stage {
-    New,
-    Authorizing,
-    /// The cache is being read, or a write noted in it. The call was `call_age` old when it asked.
-    Consulting {
-        call_age: Duration,
-    },
-    Queued,
-    /// Asleep until a set time, because of `hold` or to take turns.
-    Resting {
-        hold: Option<Hold>,
-        until: Moment,
-    },
-    /// An identical read is in flight: this process's, or one to poll for at the given time.
-    Following(Twin),
-    Sending,
-    Reading(response::Parts),
-    /// The store is applying a change to the ledger.
-    Recording(Change, Next),
-    Ended,
-}
-
-#[derive(Clone, Copy)]
-enum Twin {
-    Here(Id),
-    Elsewhere(Moment),
-}
-
-/// What follows a change to the ledger.
-enum Next {
-    Verdict,
-    Resend { pause: Duration },
-    Follow(Hop),
-    End(Box<Result<Answer, Error>>),
+/// A call for the length of one step, with the engine in hand.
+struct Step<'a> {
+    engine: &'a mut Engine,
+    pacer: &'a Pacer,
+    config: &'a Config,
+    request: &'a mut Request,
+    progress: &'a mut Progress,
+    now: Moment,
+    was_woken: bool,
 }
 
 impl Call {
-    pub(crate) fn new(pacer: Pacer, mut request: request::Parts, body: Payload<'_>) -> Self {
-        preparing::normalize(&mut request, pacer.api());
-        let profile = Profile::of(pacer.api(), &request, body);
-        let options: CallOptions = request.extensions.remove().unwrap_or_default();
-        let is_cached_query =
-            pacer.shared.capabilities.store && profile.is_graphql() && !profile.class.is_write();
-        let default_max_wait = if pacer.run.is_some() {
-            Duration::MAX
-        } else {
-            pacer.shared.config.max_wait
-        };
+    pub(crate) fn new(pacer: Pacer, head: http::request::Parts, body: Payload<'_>) -> Self {
+        let request = Request::new(&pacer, head, body);
         Self {
-            scope: pacer.scope(Origin::of(&request.uri)),
-            can_resend: !matches!(body, Payload::Once),
-            query: match body {
-                Payload::Bytes(bytes) if is_cached_query => Some(cache::digest([bytes])),
-                _ => None,
+            progress: Progress {
+                id: CallId::default(),
+                began: Moment::default(),
+                waits: Waits::new(&pacer, &request.options),
+                effect: Effect::new(request.profile.class),
+                retries: 0,
+                redirects: 0,
+                duplicate_polls: 0,
+                has_news: false,
             },
-            credential: Credential::of(&pacer, &mut request, options.token.as_ref()),
-            lookup: None,
-            stage: Stage::New,
-            deferred: None,
-            warning: None,
-            began: Moment::default(),
-            now: Moment::default(),
-            bell: Bell::default(),
-            arrival: None,
-            place: None,
-            lease: None,
-            run: pacer
-                .run
-                .clone()
-                .unwrap_or_else(|| Arc::new(Mutex::new(Run::new(Duration::MAX)))),
-            allowance: Allowance::new(options.max_wait.unwrap_or(default_max_wait)),
-            charged_for: None,
-            exchange: Default::default(),
-            retries: 0,
-            hops: 0,
-            twin_waits: 0,
-            left_origin: false,
-            in_doubt: false,
-            exposed: false,
             pacer,
             request,
-            options,
-            profile,
+            stage: Stage::New,
         }
     }
 
     /// Takes the outcome of the last command, and returns the next. `now` is the time elapsed on the
     /// clock that all of this pacer's calls use; a step backwards is ignored.
     pub fn step(&mut self, now: Duration, event: Event) -> Command {
-        self.now = self.now.max(now.into());
-        if let Some(command) = self.deferred.take() {
-            return *command;
-        }
-        self.bell.reset();
-        let command = self.advance(event);
-        match self.warning.take() {
-            Some(warning) => {
-                self.deferred = Some(Box::new(command));
-                Command::Tick(warning)
-            }
-            None => command,
-        }
+        let stage = mem::replace(&mut self.stage, Stage::Ended);
+        let (stage, command) = self.transition(stage, now, event);
+        self.stage = stage;
+        command
     }
 
     /// Ready when the current [`Command::Sleep`] should end early. A wake-up that comes before the
     /// first poll is not lost.
     pub fn poll_woken(&self, context: &mut Context<'_>) -> Poll<()> {
-        self.bell.poll(context)
+        let mut waker = Some(context.waker().clone());
+        let is_woken = self
+            .pacer
+            .shared
+            .lock()
+            .signals
+            .poll(self.progress.id, &mut waker);
+        if is_woken {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
     }
 
     /// Whether this is a write that may have taken effect, were it cancelled now. It turns true with
     /// [`Command::Send`], and false again if that attempt proves to have done nothing.
     pub fn may_have_happened(&self) -> bool {
-        self.profile.class.is_write() && (self.exposed || self.in_doubt)
+        self.progress.effect.may_have_happened()
     }
 
-    fn advance(&mut self, event: Event) -> Command {
-        match (std::mem::replace(&mut self.stage, Stage::Ended), event) {
-            (Stage::New, Event::Ready) => self.start(),
-            (Stage::Authorizing, Event::Authorized(token)) => self.authorized(token),
-            (Stage::Authorizing, Event::Failed(fault)) => self.fail(
-                Error::new(ErrorKind::Credential, "could not get a token")
-                    .caused_by(fault.into_cause()),
-            ),
-            (Stage::Consulting { call_age }, event @ (Event::Stored(_) | Event::Failed(_))) => {
-                let jobs = self.open(event);
-                self.consulted(jobs, call_age)
+    /// Cancels the call. Before it was sent that costs nothing; after, its slot and its quota stay
+    /// spent. A call that has ended is left as it is.
+    ///
+    /// With a store, run the returned operation. Merely dropping the call leaves other processes to
+    /// learn of it from this one's next operation, or when its lease expires.
+    pub fn cancel(&mut self, now: Duration) -> Option<StoreOp> {
+        let has_news = self.abandon(now);
+        has_news
+            .then(|| self.pacer.shared.lock().publish_news())
+            .flatten()
+    }
+
+    /// Returns whether the store has to be told.
+    fn abandon(&mut self, now: Duration) -> bool {
+        match mem::replace(&mut self.stage, Stage::Ended) {
+            Stage::New | Stage::Ended => false,
+            stage => self.with_engine(now, |step| step.abandon(stage)).0,
+        }
+    }
+
+    fn transition(&mut self, stage: Stage, now: Duration, event: Event) -> Transition {
+        match (stage, event) {
+            (Stage::Warning(transition), _) => *transition,
+            (Stage::New, Event::Ready) => self.go(now, |step| step.start()),
+            (Stage::Authorizing(claim), Event::Authorized(token)) => {
+                self.request.authorize(&self.pacer, token);
+                self.go(now, |step| step.authorized(claim))
             }
-            (Stage::Queued, Event::Ready) => self.take_turn(),
-            (Stage::Resting { hold, until }, Event::Ready) => self.rest(hold, until),
-            (Stage::Following(twin), Event::Ready) => self.follow(twin),
-            (Stage::Sending, Event::Head(head)) => self.head_arrived(head),
-            (Stage::Sending, Event::Failed(fault)) => self.send_failed(fault),
-            (Stage::Reading(head), Event::Body { bytes, complete }) => {
-                self.answered(head, bytes, complete)
+            (Stage::Authorizing(claim), Event::Failed(fault)) => {
+                self.go(now, |step| step.not_authorized(claim, fault))
             }
-            (Stage::Reading(head), Event::Failed(fault)) => self.read_failed(head, fault),
-            (Stage::Recording(change, next), event @ (Event::Stored(_) | Event::Failed(_))) => {
-                let jobs = self.open(event);
-                let verdict = lock(&self.scope).receive(self.now, &change, jobs);
-                self.recorded(next, verdict)
+            (Stage::Asleep(sleeper), Event::Ready) => self.go(now, |step| step.wake(sleeper)),
+            (Stage::AwaitingStore(then), Event::Ready) => self.go(now, |step| step.poll_sync(then)),
+            (Stage::RunningStore(then), Event::Stored(op)) => {
+                self.go(now, |step| step.stored(Ok(op), then))
+            }
+            (Stage::RunningStore(then), Event::Failed(fault)) => {
+                self.go(now, |step| step.stored(Err(fault), then))
+            }
+            (Stage::Sending(mut attempt), Event::Head(head)) => {
+                attempt.answered = Some(now.into());
+                match self.request.body_wanted(&head, &self.pacer.shared.config) {
+                    Some(max) => (Stage::Reading(attempt, head), Command::Read { max }),
+                    None => {
+                        let complete = self.request.is_answered_without_body(&head);
+                        let reply = Reply::new(&mut self.request, head, Bytes::new(), complete);
+                        self.go(now, |step| step.answered(attempt, reply))
+                    }
+                }
+            }
+            (Stage::Sending(attempt), Event::Failed(fault)) => {
+                self.go(now, |step| step.send_failed(attempt, fault))
+            }
+            (Stage::Reading(attempt, head), Event::Body { bytes, complete }) => {
+                // Parsing and hashing a large body takes long, so it is done before taking the lock.
+                let reply = Reply::new(&mut self.request, head, bytes, complete);
+                self.go(now, |step| step.answered(attempt, reply))
+            }
+            (Stage::Reading(attempt, head), Event::Failed(fault)) => {
+                self.go(now, |step| step.read_failed(attempt, head, fault))
             }
             (stage, _) => {
-                // With no further command to run it, a lease in the store is left to expire.
                 self.stage = stage;
-                drop(self.abandon());
-                let error = Error::new(
-                    ErrorKind::Aborted,
-                    "the driver's event does not answer the last command",
-                );
-                Command::Fail(error.with_doubt(self.may_have_happened()))
+                self.abandon(now);
+                let message = "the driver's event does not answer the last command";
+                let error = Error::new(ErrorKind::Aborted, message);
+                (
+                    Stage::Ended,
+                    Command::Fail(self.progress.effect.mark(error)),
+                )
             }
         }
     }
 
-    /// Makes `change` to the ledger, wherever that lives, after the accesses in `op`.
-    fn record(&mut self, change: Change, op: StoreOp, next: Next) -> Command {
-        let submitted = lock(&self.scope).submit(self.now, &change, op);
-        match submitted {
-            Submitted::Applied(verdict) => self.recorded(next, verdict),
-            Submitted::ForStore(op) => {
-                self.stage = Stage::Recording(change, next);
-                Command::Store(op)
+    /// Takes one step. A warning about the store is shown before its command.
+    fn go(&mut self, now: Duration, step: impl FnOnce(&mut Step<'_>) -> Transition) -> Transition {
+        let (transition, _waker) = self.with_engine(now, |this| {
+            let transition = step(this);
+            let waker = matches!(transition.0, Stage::Ended).then(|| this.unregister());
+            match this.engine.link.warning.take() {
+                Some(warning) => (
+                    (Stage::Warning(transition.into()), Command::Tick(warning)),
+                    waker,
+                ),
+                None => (transition, waker),
             }
-        }
+        });
+        transition
     }
 
-    fn recorded(&mut self, next: Next, verdict: Verdict) -> Command {
-        if !matches!(next, Next::Verdict) {
-            self.make_way();
-        }
-        match next {
-            Next::Verdict => self.heed(verdict),
-            Next::Resend { pause } => self.resend_after(pause),
-            Next::Follow(hop) => self.redirect(hop),
-            Next::End(result) => self.close(*result, 0),
-        }
+    fn with_engine<T>(&mut self, now: Duration, step: impl FnOnce(&mut Step<'_>) -> T) -> T {
+        let mut engine = self.pacer.shared.lock();
+        engine.set_time(now);
+        step(&mut Step {
+            now: engine.now,
+            was_woken: engine.signals.take(self.progress.id),
+            engine: &mut engine,
+            pacer: &self.pacer,
+            config: &self.pacer.shared.config,
+            request: &mut self.request,
+            progress: &mut self.progress,
+        })
     }
+}
 
-    fn open(&mut self, event: Event) -> Vec<Job> {
-        let result = match event {
-            Event::Stored(op) => op.into_jobs(),
-            Event::Failed(fault) => Err(fault.into_cause().to_string()),
-            _ => Ok(Vec::new()),
-        };
-        let (jobs, warning) = self.pacer.open(&self.scope, self.now, result);
-        self.warning = warning;
-        jobs
+impl Step<'_> {
+    fn ledger(&mut self) -> &mut Ledger {
+        let scope = &self.request.scope;
+        let state = &mut self.engine.host(&scope.host).state;
+        state.ledger(&scope.identity, self.now, &self.config.limits)
     }
+}
 
-    fn limits(&self) -> &Limits {
-        self.pacer.limits()
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.abandon(Duration::ZERO);
     }
 }
 
@@ -282,8 +249,8 @@ impl Call {
 impl fmt::Debug for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut call = f.debug_struct("Call");
-        call.field("method", &self.request.method)
-            .field("path", &self.request.uri.path())
+        call.field("method", &self.request.head.method)
+            .field("path", &self.request.head.uri.path())
             .finish_non_exhaustive()
     }
 }

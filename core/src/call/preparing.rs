@@ -1,305 +1,136 @@
-//! Getting a request ready: its credential, and what the cache has for it.
+//! From the start of a call to its queue: getting a token, and looking in the cache.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use bytes::Bytes;
-use http::header::{
-    ACCEPT_ENCODING, AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, RANGE, USER_AGENT,
-};
-use http::{HeaderValue, Response, StatusCode, request, response};
+use http::{Response, StatusCode};
 
-use super::{Call, Next, Stage};
-use crate::api_url::Origin;
-use crate::cache::{Lookup, Sharing};
-use crate::request::Profile;
-use crate::request::redirect::Hop;
-use crate::store_op::Job;
-use crate::sync::lock;
-use crate::{
-    Account, Answer, ApiUrl, Command, Error, ErrorKind, Outcome, Pacer, Payload, Receipt, Source,
-    StoreOp, Token,
-};
+use super::Step;
+use super::request::TokenSource;
+use super::stage::{AfterSync, Claim, Stage, Transition};
+use crate::cache::{Entry, Lookup};
+use crate::engine::CallId;
+use crate::queue::Place;
+use crate::sharing::link::Synced;
+use crate::time::SECOND;
+use crate::{Answer, Command, Error, ErrorKind, Fault, Outcome, Receipt, Source};
 
-/// GitHub refuses a request that has none.
-const DEFAULT_USER_AGENT: &str = concat!("ghpace/", env!("CARGO_PKG_VERSION"));
-
-pub(super) struct Credential {
-    pub(super) account: Account,
-    pub(super) just_issued: bool,
-    /// Whether it comes from the driver's source, rather than with the request.
-    from_source: bool,
-    /// A token may expire during a wait, so it is fetched again after one.
-    pub(super) is_current: bool,
-}
-
-impl Credential {
-    pub(super) fn of(pacer: &Pacer, request: &mut request::Parts, given: Option<&Token>) -> Self {
-        if let Some(token) = given.filter(|_| pacer.api().owns(&request.uri)) {
-            request.headers.insert(AUTHORIZATION, token.header.clone());
-            return Self {
-                account: token.account,
-                just_issued: token.just_issued,
-                from_source: false,
-                is_current: true,
-            };
+impl Step<'_> {
+    pub(super) fn start(&mut self) -> Transition {
+        (self.progress.id, self.progress.began) = (CallId(self.engine.next_serial()), self.now);
+        self.engine.signals.add(self.progress.id);
+        if let Err(error) = self.request.check(self.config.allow_plain_http) {
+            return self.end(None, Err(error));
         }
-        let own = request.headers.get(AUTHORIZATION);
-        let from_source = pacer.shared.capabilities.credentials
-            && own.is_none()
-            && pacer.api().owns(&request.uri);
-        Self {
-            account: Account::of_header(own),
-            just_issued: false,
-            from_source,
-            is_current: false,
+        if self.request.credential.source == TokenSource::Due {
+            return (Stage::Authorizing(None), Command::Authorize);
         }
-    }
-
-    fn is_due(&self) -> bool {
-        self.from_source && !self.is_current
-    }
-}
-
-pub(super) fn normalize(request: &mut request::Parts, api: &ApiUrl) {
-    if request.uri.scheme().is_none()
-        && let Ok(uri) = api.resolve(&request.uri.to_string())
-    {
-        request.uri = uri;
-    }
-    // The core must see plain bytes, so compression is the transport's own business.
-    request.headers.remove(ACCEPT_ENCODING);
-    if request.headers.contains_key(RANGE) {
-        // A part of a compressed body could not be decompressed.
-        request
-            .headers
-            .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-    }
-    request
-        .headers
-        .entry(USER_AGENT)
-        .or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
-    for (name, value) in &mut request.headers {
-        if [AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION].contains(name) {
-            value.set_sensitive(true);
-        }
-    }
-}
-
-impl Call {
-    pub(super) fn start(&mut self) -> Command {
-        self.began = self.now;
-        let Some(origin) = Origin::of(&self.request.uri) else {
-            return self.fail(Error::new(
-                ErrorKind::InvalidRequest,
-                "the URL is neither http(s) nor a path on the API",
-            ));
-        };
-        let has_token =
-            self.credential.from_source || self.request.headers.contains_key(AUTHORIZATION);
-        if has_token
-            && !origin.secure
-            && !origin.is_loopback()
-            && !self.pacer.shared.config.allow_plain_http
-        {
-            let message = format!(
-                "a token is not sent to {origin} unencrypted: use https, or allow plain HTTP"
-            );
-            return self.fail(Error::new(ErrorKind::Credential, message));
-        }
-        if self.credential.is_due() {
-            self.stage = Stage::Authorizing;
-            return Command::Authorize;
-        }
-        self.plan_lookup();
         self.look_up()
     }
 
-    pub(super) fn authorized(&mut self, token: Token) -> Command {
-        let Token {
-            header,
-            account,
-            just_issued,
-        } = token;
-        self.credential = Credential {
-            account,
-            just_issued,
-            from_source: true,
-            is_current: true,
-        };
-        self.request.headers.insert(AUTHORIZATION, header);
-        self.plan_lookup();
-        if self.lease.is_some() {
-            self.prepare()
-        } else {
-            self.look_up()
+    pub(super) fn authorized(&mut self, claim: Option<Claim>) -> Transition {
+        match claim {
+            Some(claim) => self.publish_claim(claim),
+            None => self.look_up(),
         }
     }
 
-    pub(super) fn redirect(&mut self, hop: Hop) -> Command {
-        self.hops += 1;
-        if self.hops > self.limits().redirects {
-            let message = format!("gave up after {} redirects", self.limits().redirects);
-            return self.fail(Error::new(ErrorKind::Loop, message));
-        }
-        self.left_origin |= hop.leaves_origin;
-        hop.take(&mut self.request);
-        if self.left_origin {
-            self.credential = Credential {
-                account: Account::ANONYMOUS,
-                just_issued: false,
-                from_source: false,
-                is_current: true,
-            };
-            self.scope = self.pacer.scope(Origin::of(&self.request.uri));
-            self.arrival = None;
-        }
-        // The body is no longer at hand, and what it said of the request still holds.
-        let Profile {
-            family,
-            resource,
-            repository,
-            ..
-        } = Profile::of(self.pacer.api(), &self.request, Payload::Replayable);
-        self.profile = Profile {
-            family,
-            resource,
-            repository,
-            ..self.profile
-        };
-        self.plan_lookup();
-        self.look_up()
-    }
-
-    fn plan_lookup(&mut self) {
-        let shared = &self.pacer.shared;
-        let sharing = match (&self.options.cache_pool, &self.pacer.identity) {
-            (Some(pool), _) => Sharing::Pool(pool),
-            (None, Some(identity)) => Sharing::Identity(identity),
-            (None, None) => Sharing::Nobody,
-        };
-        let ttl = shared
-            .config
-            .cache_ttl
-            .filter(|_| shared.capabilities.store && !self.left_origin);
-        self.lookup = ttl.and_then(|ttl| {
-            Lookup::of(
-                &self.request,
-                &self.profile,
-                self.query.as_ref(),
-                ttl,
-                sharing,
-            )
-        });
+    pub(super) fn not_authorized(&mut self, claim: Option<Claim>, fault: Fault) -> Transition {
+        let place = claim.and_then(|claim| self.withdraw(claim));
+        let error = Error::new(ErrorKind::Credential, "could not get a token");
+        self.end(place, Err(error.caused_by(fault.into_cause())))
     }
 
     /// Looks for an answer that spares the queue, where there can be one.
-    pub(super) fn look_up(&mut self) -> Command {
-        let may_hit =
-            |lookup: &Lookup| !lookup.ttl.is_zero() || lookup.only_if_cached || self.twin_waits > 0;
-        if self.lookup.as_ref().is_some_and(may_hit) {
-            self.consult()
-        } else if self.options.hit_for.is_some() {
-            self.not_cached()
-        } else {
-            self.enqueue()
-        }
-    }
-
-    /// The call has its lease. Loading only now means that an identical read's answer is there.
-    pub(super) fn prepare(&mut self) -> Command {
-        if self.credential.is_due() {
-            self.stage = Stage::Authorizing;
-            return Command::Authorize;
-        }
-        self.consult()
-    }
-
-    fn consult(&mut self) -> Command {
-        let load = self
-            .lookup
+    pub(super) fn look_up(&mut self) -> Transition {
+        let has_followed = self.progress.duplicate_polls > 0;
+        let may_hit = |it: &&Lookup| !it.ttl.is_zero() || it.only_if_cached || has_followed;
+        let Some(lookup) = self.request.lookup.as_ref().filter(may_hit) else {
+            return self.missed();
+        };
+        let recent = self.engine.recent_answers.get(lookup.key(), self.now);
+        let keys = recent
             .as_ref()
-            .and_then(|lookup| Some(lookup.load(lock(&self.scope).writes_key()?)));
-        // A write is noted before as well as after, in case this process does not live to see after.
-        let Some(op) = load.or_else(|| self.note_write()) else {
-            return self.consulted(Vec::new(), Duration::ZERO);
-        };
-        self.stage = Stage::Consulting {
-            call_age: self.now.since(self.began),
-        };
-        Command::Store(op)
+            .map_or_else(|| lookup.keys(), |_| Vec::new());
+        self.sync(keys, AfterSync::LookUp(recent))
     }
 
-    pub(super) fn note_write(&self) -> Option<StoreOp> {
-        let scope = self.profile.class.is_write().then(|| lock(&self.scope))?;
-        Some(StoreOp::empty().then(scope.writes_key()?, Job::NoteWrite(self.profile.repository)))
-    }
-
-    pub(super) fn consulted(&mut self, jobs: Vec<Job>, call_age: Duration) -> Command {
-        if let Some((head, body)) = self
-            .lookup
-            .as_mut()
-            .and_then(|lookup| lookup.loaded(jobs, call_age))
-        {
-            let saved = self.options.hit_for.unwrap_or(1);
-            lock(&self.run).summary.quota_saved += u64::from(saved);
-            return self.close(Ok(self.without_asking(head, body)), saved);
+    pub(super) fn looked_up(
+        &mut self,
+        recent: Option<Arc<Entry>>,
+        mut synced: Option<Synced>,
+    ) -> Transition {
+        let was_recent = recent.is_some() && synced.is_some();
+        if let Some(synced) = &mut synced {
+            synced.entries.extend(recent);
         }
+        let hit = self.find_hit(synced);
+        match (hit, &self.request.lookup) {
+            (Some((entry, answer)), Some(lookup)) => {
+                if !was_recent && !lookup.ttl.is_zero() {
+                    self.engine.recent_answers.insert(lookup.key(), &entry);
+                }
+                self.deliver_hit(None, answer)
+            }
+            // The store may have a newer one.
+            (None, Some(lookup)) if was_recent => {
+                self.engine.recent_answers.remove(lookup.key());
+                self.look_up()
+            }
+            _ => self.missed(),
+        }
+    }
+
+    /// Gives the lookup what the store had, and returns an answer that needs no request.
+    pub(super) fn find_hit(&mut self, synced: Option<Synced>) -> Option<(Arc<Entry>, Answer)> {
+        let writes = &self.engine.host(&self.request.scope.host).state.writes;
+        let lookup = self.request.lookup.as_mut()?;
+        lookup.loaded(synced, writes, self.progress.began)
+    }
+
+    pub(super) fn deliver_hit(&mut self, place: Option<Place>, answer: Answer) -> Transition {
+        let hits = self.request.options.hit_for.unwrap_or(1);
+        self.run().summary.quota_saved += u64::from(hits);
+        // The count waits for the next entry in the log, unless there may be none for a while.
+        let is_last_call = self.engine.signals.calls() == 1;
+        let host = self.engine.host(&self.request.scope.host);
+        host.count_hits(&self.request.scope.identity, hits);
+        let appended = host.replica.as_ref().and_then(|it| it.appended_at);
+        if is_last_call || appended.is_none_or(|at| at + SECOND <= self.now) {
+            self.claims_changed();
+        }
+        self.end_without_request(place, answer)
+    }
+
+    fn missed(&mut self) -> Transition {
         let only_if_cached = |lookup: &Lookup| lookup.only_if_cached;
-        if self.options.hit_for.is_some() || self.lookup.as_ref().is_some_and(only_if_cached) {
-            return self.not_cached();
+        if self.request.options.hit_for.is_none()
+            && !self.request.lookup.as_ref().is_some_and(only_if_cached)
+        {
+            return self.enqueue(None, None, false);
         }
-        if self.lease.is_some() {
-            self.send()
-        } else {
-            self.enqueue()
-        }
-    }
-
-    fn not_cached(&mut self) -> Command {
         let (mut head, ()) = Response::new(()).into_parts();
         head.status = StatusCode::GATEWAY_TIMEOUT;
-        self.close(Ok(self.without_asking(head, Bytes::new())), 0)
+        let answer = Answer {
+            head,
+            body: Bytes::new(),
+            complete: true,
+        };
+        self.end_without_request(None, answer)
     }
 
-    fn without_asking(&self, mut head: response::Parts, body: Bytes) -> Answer {
-        let outcome = if head.status.is_success() {
-            Outcome::Ok
-        } else {
-            Outcome::Failed
-        };
-        head.extensions.insert(Receipt {
-            outcome,
+    fn end_without_request(&mut self, place: Option<Place>, mut answer: Answer) -> Transition {
+        let is_success = answer.head.status.is_success();
+        answer.head.extensions.insert(Receipt {
+            outcome: if is_success {
+                Outcome::Ok
+            } else {
+                Outcome::Failed
+            },
             source: Source::Hit,
             hint: None,
-            url: self.request.uri.clone(),
+            url: self.request.head.uri.clone(),
         });
-        Answer {
-            head,
-            body,
-            complete: true,
-        }
-    }
-
-    fn send(&mut self) -> Command {
-        // A token or a slow store may have taken seconds since the lease was granted, and the token
-        // may be another account's.
-        let demand = self.demand();
-        if lock(&self.scope).is_refused(demand, self.now) {
-            return self.give_back_lease(Next::Resend {
-                pause: Duration::ZERO,
-            });
-        }
-        let mut head = self.request.clone();
-        if lock(&self.scope).is_relay() {
-            crate::relay::instruct(&mut head.headers, &self.pacer.shared.config);
-        }
-        if let Some(lookup) = &mut self.lookup {
-            lookup.condition(&mut head.headers);
-        }
-        lock(&self.run).summary.requests += 1;
-        self.exposed = true;
-        self.exchange = (self.now, None);
-        self.stage = Stage::Sending;
-        Command::Send(head)
+        self.end(place, Ok(answer))
     }
 }

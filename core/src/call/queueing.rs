@@ -2,198 +2,210 @@
 
 use std::time::Duration;
 
-use super::{Call, Next, Stage, Twin};
+use super::Step;
+use super::stage::{AfterSync, DuplicateRead, Queued, Sleeper, Stage, Transition};
 use crate::cache::Lookup;
-use crate::ledger::{Change, Demand, Verdict};
+use crate::ledger::{Applicant, Delay, Demand, Mode, Rank, Verdict};
+use crate::queue::{self, Place, Standing};
 use crate::report::Hold;
-use crate::request::Class;
-use crate::scope::{Place, Standing};
-use crate::sync::lock;
 use crate::tag::Tag;
-use crate::time::Moment;
-use crate::{Command, Limit, StoreOp};
+use crate::{Command, Priority};
 
 /// A read stops waiting for identical ones after this many, since their answers are evidently not
 /// being kept. It takes two: the first may have gone out before this call began.
-const TWINS_FOLLOWED: u32 = 2;
-/// A read in another process is polled for, so one such twin takes many waits.
-const POLLS_PER_TWIN: u32 = 100;
-const TWIN_POLL: Duration = Duration::from_millis(25);
+const DUPLICATES_FOLLOWED: u32 = 2;
+/// A read in another process is polled for, so following one takes many waits.
+const POLLS_PER_DUPLICATE: u32 = 100;
+const DUPLICATE_POLL: Duration = Duration::from_millis(25);
+/// What was read from the store more recently than this is not read again before a wait.
+const JUST_SYNCED: Duration = Duration::from_millis(5);
 
-impl Call {
-    pub(super) fn demand(&self) -> Demand {
-        let profile = &self.profile;
-        let coalesces = self.twin_waits < TWINS_FOLLOWED * POLLS_PER_TWIN;
-        Demand {
+impl Step<'_> {
+    pub(super) fn demand(&mut self, mode: Mode) -> Demand {
+        let (request, profile) = (&self.request, &self.request.profile);
+        let shares_answer = mode == Mode::Shared
+            && self.progress.duplicate_polls < DUPLICATES_FOLLOWED * POLLS_PER_DUPLICATE;
+        let is_write = profile.class.is_write();
+        let demand = Demand {
             class: profile.class,
-            account: self.credential.account,
+            is_low_priority: request.priority == Priority::Low,
+            account: request.credential.account,
             resource: profile.resource.map(|name| Tag::of([name])),
-            family: profile.family,
-            points: if profile.class.is_write() {
-                self.limits().write_points
+            endpoint: profile.endpoint,
+            points: if is_write {
+                self.config.limits.write_points
             } else {
                 1
             },
-            is_graphql: profile.is_graphql(),
+            selection: profile.selection,
             notifications: profile.notifications,
             server_time: 0,
-            fetch: self
+            quota: 0,
+            cache_key: request
                 .lookup
                 .as_ref()
-                .filter(|_| coalesces)
-                .map(Lookup::fetch),
-        }
-    }
-
-    pub(super) fn enqueue(&mut self) -> Command {
-        if self.place.is_none() {
-            let demand = self.demand();
-            let mut scope = lock(&self.scope);
-            let arrival = *self.arrival.get_or_insert_with(|| scope.next_serial());
-            let place = Place {
-                lane: scope.lane_of(&demand, self.options.caller),
-                arrival,
-            };
-            let ticket = scope.next_id();
-            scope.lanes.join(place, &self.bell, ticket);
-            scope.last_account = Some(demand.account);
-            self.place = Some(place);
-        }
-        self.take_turn()
-    }
-
-    pub(super) fn take_turn(&mut self) -> Command {
-        let Some(place) = self.place else {
-            return self.enqueue();
+                .filter(|_| shares_answer)
+                .map(Lookup::tag),
         };
-        self.stage = Stage::Queued;
+        self.ledger().with_estimates(demand)
+    }
+
+    /// Joins a lane, unless the call has kept its `place`. `is_synced` says that the store has just
+    /// been heard from.
+    pub(super) fn enqueue(
+        &mut self,
+        place: Option<Place>,
+        rank: Option<Rank>,
+        is_synced: bool,
+    ) -> Transition {
+        let place = place.unwrap_or_else(|| {
+            let demand = self.demand(Mode::Alone);
+            self.ledger().last_account = Some(demand.account);
+            let scope = &self.request.scope;
+            let lane = queue::lane_of(&demand, &scope.identity, self.request.options.caller);
+            self.engine
+                .host(&scope.host)
+                .lanes
+                .join(lane, self.progress.id)
+        });
+        self.take_turn(Queued::new(place, rank), is_synced)
+    }
+
+    pub(super) fn leave_lane(&mut self, place: Place) {
+        let lane = place.lane;
+        let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
+        if host.lanes.leave(place, signals) && self.ledger().give_up_place(lane) {
+            self.claims_changed();
+            self.wake_others();
+        }
+    }
+
+    /// Wakes those who may have been leaving room for this call.
+    fn wake_others(&mut self) {
+        let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
+        host.lanes
+            .wake_dependent_heads(Some(self.progress.id), signals);
+    }
+
+    pub(super) fn take_turn(&mut self, mut queued: Queued, is_synced: bool) -> Transition {
         if let Some(resumed) = self.resumed() {
-            return resumed;
+            queued.ask_at = Some(self.now);
+            return (
+                Stage::Asleep(Sleeper::Queued(queued)),
+                Command::Tick(resumed),
+            );
         }
-        let mut demand = self.demand();
-        let mut scope = lock(&self.scope);
-        let ticket = match scope.lanes.standing(place) {
-            Standing::Head { ticket } => ticket,
-            Standing::Behind { hold } => {
-                drop(scope);
-                return self.sleep(hold.filter(|hold| !hold.limit.is_pacing()), None);
-            }
-        };
-        demand.fetch = demand.fetch.filter(|_| scope.writes_key().is_some());
-        // Only the ledger can take a ticket back, and it knows of twins too.
-        let may_leave = !scope.lanes.has_ticket_out(place);
-        if let Some(twin) = demand
-            .fetch
-            .filter(|_| may_leave)
-            .and_then(|fetch| scope.follow_twin(fetch, &self.bell))
-        {
-            drop(scope);
-            return self.step_aside(Twin::Here(twin), POLLS_PER_TWIN);
+        let (limits, now) = (&self.config.limits, self.now);
+        let mode = self.engine.mode(&self.request.scope.host);
+        let host = self.engine.host(&self.request.scope.host);
+        if let Standing::Behind { hold } = host.lanes.standing(&queued.place) {
+            (queued.hold, queued.ask_at) = (hold.filter(|hold| !hold.limit.is_pacing()), None);
+            return self.sleep(Sleeper::Queued(queued));
         }
-        let lease = scope.take_off(demand.fetch);
-        scope.lanes.asking(place);
-        drop(scope);
-        self.lease = Some((lease, self.now));
-        self.stop_charging();
-        self.record(
-            Change::Ask {
-                ticket,
-                lease,
-                demand,
-            },
-            StoreOp::empty(),
-            Next::Verdict,
-        )
-    }
+        let is_stale = |synced_at: Option<_>| synced_at.is_none_or(|at| at + JUST_SYNCED <= now);
+        let must_sync = !is_synced
+            && host
+                .replica
+                .as_ref()
+                .is_some_and(|it| is_stale(it.synced_at));
 
-    pub(super) fn heed(&mut self, verdict: Verdict) -> Command {
-        let Some(place) = self.place else {
-            return self.enqueue();
-        };
-        let mut scope = lock(&self.scope);
-        if let Some((lease, _)) = self.lease.take_if(|_| verdict != Verdict::Go) {
-            scope.land(lease);
-        }
-        // An earlier arrival may have used the lane's ticket up while this call was asking with it.
-        if matches!(verdict, Verdict::Busy { .. } | Verdict::Hold { .. }) {
-            scope.lanes.asking(place);
-        }
-        match verdict {
-            Verdict::Go => {
-                scope.lanes.cleared(place, self.now);
-                // A write stays at the head until it is finally answered, so none can overtake its retry.
-                if self.profile.class == Class::Read || self.limits().concurrent_writes > 1 {
-                    scope.lanes.leave(place);
-                    self.place = None;
-                }
-                drop(scope);
-                self.lease = self.lease.map(|(lease, _)| (lease, self.now));
-                self.prepare()
+        let demand = self.demand(mode);
+        let ledger = self.ledger();
+        let applicant = ledger.applicant(demand, queued.place.lane, queued.rank);
+        match ledger.verdict(applicant, None, mode, limits) {
+            // A claim is checked against the store anyway, so it need not wait for a look first.
+            Verdict::Go => self.claim(queued.place, applicant),
+            Verdict::Duplicate(Some(lease)) => {
+                let lanes = &mut self.engine.host(&self.request.scope.host).lanes;
+                lanes.follow(lease, self.progress.id);
+                self.step_aside(
+                    queued.place,
+                    DuplicateRead::Local(lease),
+                    POLLS_PER_DUPLICATE,
+                )
             }
-            Verdict::Twin => {
-                scope.lanes.cleared(place, self.now);
-                drop(scope);
-                self.step_aside(Twin::Elsewhere(self.now + TWIN_POLL), 1)
+            _ if must_sync => self.sync(Vec::new(), AfterSync::Wake(Sleeper::Queued(queued))),
+            Verdict::Duplicate(None) => {
+                self.step_aside(queued.place, DuplicateRead::Remote(now + DUPLICATE_POLL), 1)
             }
-            Verdict::Busy { poll } => {
-                drop(scope);
-                self.stage = Stage::Queued;
-                self.sleep(None, Some(self.now + poll))
-            }
-            Verdict::Hold {
-                limit,
-                wait,
-                stagger,
-            } => {
-                let hold = Hold::new(limit, self.now, wait);
-                scope.lanes.held(place, hold);
-                // Others may have been leaving room for this call.
-                scope.lanes.wake_busy_heads();
-                drop(scope);
-                self.hold(hold, stagger)
-            }
+            Verdict::Wait(delay) => self.wait_at_head(queued, applicant, delay, mode),
         }
     }
 
-    pub(super) fn resend_after(&mut self, pause: Duration) -> Command {
-        if pause.is_zero() {
-            return self.enqueue();
+    fn wait_at_head(
+        &mut self,
+        queued: Queued,
+        applicant: Applicant,
+        delay: Delay,
+        mode: Mode,
+    ) -> Transition {
+        let (limits, now) = (&self.config.limits, self.now);
+        let tie_breaker = self.engine.rng.u32(..);
+        let (sleep, is_news) =
+            self.ledger()
+                .keep_place(applicant, delay, mode, limits, tie_breaker);
+        if is_news && mode == Mode::Shared {
+            self.claims_changed();
         }
-        self.hold(Hold::new(Limit::Retry, self.now, pause), Duration::ZERO)
-    }
-
-    fn hold(&mut self, hold: Hold, stagger: Duration) -> Command {
-        let mut run = lock(&self.run);
-        let held = run.summary.held.entry(hold.limit).or_default();
-        *held = held.saturating_add(hold.until.since(hold.began));
-        drop(run);
-        self.rest(Some(hold), hold.until + stagger)
-    }
-
-    pub(super) fn rest(&mut self, hold: Option<Hold>, until: Moment) -> Command {
-        if self.now >= until {
-            return self.enqueue();
+        let hold = delay
+            .hold
+            .map(|(limit, wait)| self.hold(limit, wait, queued.hold));
+        let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
+        host.lanes
+            .set_hold(&queued.place, hold, delay.depends_on_others, now, signals);
+        // While the store is down, what was spent without it is told as soon as it is back.
+        let has_store = host.replica.is_some();
+        let retry = self
+            .engine
+            .link
+            .retry_at()
+            .filter(|at| has_store && *at > now);
+        if is_news {
+            self.wake_others();
         }
-        self.stage = Stage::Resting { hold, until };
-        self.sleep(hold, Some(until))
+        self.sleep(Sleeper::Queued(Queued {
+            hold,
+            ask_at: retry.into_iter().chain([now + sleep]).min(),
+            ..queued
+        }))
     }
 
     /// Leaves the lane while an identical read is in flight, so as not to hold up different ones.
-    fn step_aside(&mut self, twin: Twin, waits: u32) -> Command {
-        if let Some(place) = self.place.take() {
-            lock(&self.scope).lanes.leave(place);
-        }
-        self.twin_waits += waits;
-        self.follow(twin)
+    fn step_aside(&mut self, place: Place, duplicate: DuplicateRead, polls: u32) -> Transition {
+        self.clear_hold(&place);
+        self.leave_lane(place);
+        self.progress.duplicate_polls += polls;
+        self.sleep(Sleeper::Following(duplicate))
     }
 
-    pub(super) fn follow(&mut self, twin: Twin) -> Command {
-        let until = match twin {
-            Twin::Here(lease) if lock(&self.scope).is_flying(lease) => None,
-            Twin::Elsewhere(poll) if self.now < poll => Some(poll),
-            _ => return self.look_up(),
-        };
-        self.stage = Stage::Following(twin);
-        self.sleep(None, until)
+    pub(super) fn clear_hold(&mut self, place: &Place) {
+        let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
+        host.lanes.set_hold(place, None, false, self.now, signals);
+    }
+
+    /// A sleep has ended, perhaps early.
+    pub(super) fn wake(&mut self, sleeper: Sleeper) -> Transition {
+        match &sleeper {
+            Sleeper::Queued(Queued {
+                hold: Some(Hold { .. }),
+                ask_at: Some(at),
+                ..
+            }) if *at > self.now && !self.was_woken => self.sleep(sleeper),
+            _ => self.resume(sleeper, false),
+        }
+    }
+
+    pub(super) fn resume(&mut self, sleeper: Sleeper, is_synced: bool) -> Transition {
+        match sleeper {
+            Sleeper::Queued(queued) => self.take_turn(queued, is_synced),
+            Sleeper::Pausing(place, hold) if hold.until <= self.now => {
+                self.enqueue(place, None, is_synced)
+            }
+            Sleeper::Following(DuplicateRead::Local(lease)) if !self.ledger().holds(lease) => {
+                self.look_up()
+            }
+            Sleeper::Following(DuplicateRead::Remote(poll)) if poll <= self.now => self.look_up(),
+            sleeper => self.sleep(sleeper),
+        }
     }
 }

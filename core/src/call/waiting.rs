@@ -2,105 +2,172 @@
 
 use std::time::Duration;
 
-use super::Call;
+use super::Step;
+use super::request::TokenSource;
+use super::stage::{AfterSync, Sleeper, Stage, Transition};
+use crate::engine::run::{Allowance, Run};
+use crate::queue::Standing;
 use crate::report::Hold;
-use crate::scope::Standing;
-use crate::sync::lock;
 use crate::time::{Moment, SECOND};
-use crate::{Command, Error, Exceeded, Limit};
+use crate::{CallOptions, Command, Error, Exceeded, Limit, Pacer, Report};
 
-impl Call {
-    /// The next command of a call that sleeps through `hold`, if any, and until `wake` or its bell.
-    pub(super) fn sleep(&mut self, hold: Option<Hold>, wake: Option<Moment>) -> Command {
+/// One call's account of its waits.
+pub(super) struct Waits {
+    /// This call's own max-wait, beside its run's.
+    allowance: Allowance,
+    /// The wait for a limit that both are being charged for.
+    charged_for: Option<Hold>,
+    /// Stands in for a run, if the call belongs to none.
+    own_run: Run,
+}
+
+impl Waits {
+    pub(super) fn new(pacer: &Pacer, options: &CallOptions) -> Self {
+        let default = pacer
+            .run
+            .as_ref()
+            .map_or(pacer.shared.config.max_wait, |_| Duration::MAX);
+        Self {
+            allowance: Allowance::new(options.max_wait.unwrap_or(default)),
+            charged_for: None,
+            own_run: Run::new(Duration::MAX),
+        }
+    }
+}
+
+impl Step<'_> {
+    pub(super) fn run(&mut self) -> &mut Run {
+        let shared = self
+            .pacer
+            .run
+            .as_ref()
+            .and_then(|run| self.engine.runs.get_mut(&run.id));
+        shared.unwrap_or(&mut self.progress.waits.own_run)
+    }
+
+    /// Begins a wait for `limit`, or goes on with the `earlier` one if that was for the same.
+    pub(super) fn hold(&mut self, limit: Limit, wait: Duration, earlier: Option<Hold>) -> Hold {
+        let mut hold = Hold::new(limit, self.now, wait);
+        let mut counted_until = self.now;
+        if let Some(earlier) = earlier.filter(|it| it.limit == limit && it.until > self.now) {
+            (hold.began, counted_until) = (earlier.began, earlier.until);
+        }
+        let held = self.run().summary.held.entry(limit).or_default();
+        *held = held.saturating_add(hold.until.since(counted_until));
+        hold
+    }
+
+    /// The next command of a call that has nothing to do but wait.
+    pub(super) fn sleep(&mut self, sleeper: Sleeper) -> Transition {
         let now = self.now;
+        let (hold, wake) = sleeper.wait();
         let hold = hold.filter(|hold| hold.until > now);
-        if let Err(exceeded) = self.charge(hold.filter(|hold| !hold.limit.is_pacing())) {
-            return self.fail(exceeded.into());
+        if let Err(error) = self.may_wait(&sleeper, hold) {
+            return self.end(sleeper.into_place(), Err(error));
         }
-        let deadline = self.deadline();
-        if deadline.is_some_and(|deadline| {
-            deadline <= now || hold.is_some_and(|hold| hold.until > deadline)
-        }) {
-            let (retry_after, limit) = self.expected_wait(hold);
-            if let Some(hold) = self.charged_for {
-                lock(&self.run).allowance.sleep_elsewhere(now, hold.until);
-            }
-            return self.fail(Error::limited(
-                "the request could not be sent in the time allowed",
-                retry_after,
-                limit,
-            ));
+        if self.progress.has_news {
+            return self.sync(Vec::new(), AfterSync::Wake(sleeper));
         }
 
-        let quiet = self.limits().quiet_pacing;
+        let quiet = self.config.limits.quiet_pacing;
         let shown =
             hold.filter(|hold| !hold.limit.is_pacing() || hold.until.since(hold.began) > quiet);
         let tick = shown.zip(self.pacer.shared.capabilities.tick_interval);
-        let next_tick = match tick.map(|(hold, interval)| lock(&self.run).tick(now, hold, interval))
-        {
-            Some(Ok(report)) => return Command::Tick(report),
+        let next_tick = match tick.map(|(hold, interval)| self.run().tick(now, hold, interval)) {
+            Some(Ok(report)) => return (Stage::Asleep(sleeper), Command::Tick(report)),
             Some(Err(next_tick)) => Some(next_tick),
             None => None,
         };
-        self.credential.is_current = false;
-        let earliest = [wake, hold.map(|hold| hold.until), deadline, next_tick]
-            .into_iter()
-            .flatten()
-            .min();
-        Command::Sleep(earliest.map(|moment| moment.since(now)))
+        let source = &mut self.request.credential.source;
+        if *source == TokenSource::Fetched {
+            *source = TokenSource::Due;
+        }
+        let times = [
+            wake,
+            hold.map(|hold| hold.until),
+            self.deadline(),
+            next_tick,
+        ];
+        let earliest = times.into_iter().flatten().min();
+        (
+            Stage::Asleep(sleeper),
+            Command::Sleep(earliest.map(|at| at.since(now))),
+        )
     }
 
-    /// The tick that ends a countdown, if one is due.
-    pub(super) fn resumed(&mut self) -> Option<Command> {
-        let report = lock(&self.run).resumed(self.now)?;
+    /// The report that ends a countdown, if one is due.
+    pub(super) fn resumed(&mut self) -> Option<Report> {
+        let now = self.now;
+        let report = self.run().resumed(now)?;
         self.stop_charging();
-        Some(Command::Tick(report))
+        Some(report)
     }
 
     pub(super) fn deadline(&self) -> Option<Moment> {
-        let own = self.options.patience.map(|patience| self.began + patience);
-        own.into_iter()
-            .chain(self.pacer.shared.closes.get().copied())
-            .min()
+        let own = self
+            .request
+            .options
+            .patience
+            .map(|it| self.progress.began + it);
+        own.into_iter().chain(self.engine.closes).min()
+    }
+
+    /// Refuses a wait that passes max-wait or the call's patience.
+    fn may_wait(&mut self, sleeper: &Sleeper, hold: Option<Hold>) -> Result<(), Error> {
+        let now = self.now;
+        self.charge(hold.filter(|hold| !hold.limit.is_pacing()))?;
+        let is_missed =
+            |deadline| deadline <= now || hold.is_some_and(|hold| hold.until > deadline);
+        if !self.deadline().is_some_and(is_missed) {
+            return Ok(());
+        }
+        if let Some(hold) = self.progress.waits.charged_for {
+            self.run().allowance.sleep_elsewhere(now, hold.until);
+        }
+        let (retry_after, limit) = self.expected_wait(sleeper, hold);
+        let why = "the request could not be sent in the time allowed";
+        Err(Error::limited(why, retry_after, limit))
     }
 
     /// Counts the time from now on against max-wait, if all of `hold` fits in it.
     fn charge(&mut self, hold: Option<Hold>) -> Result<(), Exceeded> {
-        if hold == self.charged_for {
+        if hold == self.progress.waits.charged_for {
             return Ok(());
         }
         self.stop_charging();
-        let Some(hold) = hold else { return Ok(()) };
-        let mut run = lock(&self.run);
-        run.allowance.check(self.now, hold)?;
-        self.allowance.check(self.now, hold)?;
-        run.allowance.fall_asleep(self.now);
-        self.allowance.fall_asleep(self.now);
-        self.charged_for = Some(hold);
+        let (Some(hold), now) = (hold, self.now) else {
+            return Ok(());
+        };
+        self.run().allowance.check(now, hold)?;
+        self.progress.waits.allowance.check(now, hold)?;
+        self.run().allowance.fall_asleep(now, hold.until);
+        self.progress.waits.allowance.fall_asleep(now, hold.until);
+        self.progress.waits.charged_for = Some(hold);
         Ok(())
     }
 
     /// A late wake-up is not the limit's doing, so the charge ends with the hold at the latest.
     pub(super) fn stop_charging(&mut self) {
-        if let Some(hold) = self.charged_for.take() {
+        if let Some(hold) = self.progress.waits.charged_for.take() {
             let end = self.now.min(hold.until);
-            lock(&self.run).allowance.wake(end);
-            self.allowance.wake(end);
+            self.run().allowance.wake(end);
+            self.progress.waits.allowance.wake(end);
         }
     }
 
     /// How long until a request like this one could go, and what holds it.
-    fn expected_wait(&self, own: Option<Hold>) -> (Duration, Option<Limit>) {
-        let scope = lock(&self.scope);
-        let (hold, ahead) = match self.place.map(|place| (place, scope.lanes.standing(place))) {
-            Some((place, Standing::Behind { hold })) => (hold, scope.lanes.calls_ahead(place)),
+    fn expected_wait(&mut self, sleeper: &Sleeper, own: Option<Hold>) -> (Duration, Option<Limit>) {
+        let lanes = &self.engine.host(&self.request.scope.host).lanes;
+        let (hold, ahead) = match sleeper {
+            Sleeper::Queued(queued) => match lanes.standing(&queued.place) {
+                Standing::Behind { hold } => (hold, lanes.calls_ahead(&queued.place)),
+                Standing::Head => (own, 0),
+            },
             _ => (own, 0),
         };
-        let limits = self.limits();
-        let turn = match self.profile.class.is_write() {
-            true if self.profile.notifications > 0 => {
-                limits.notify_spacing.max(limits.write_interval())
-            }
+        let (limits, profile) = (&self.config.limits, &self.request.profile);
+        let turn = match profile.class.is_write() {
+            true if profile.notifications > 0 => limits.notify_spacing.max(limits.write_interval()),
             true => limits.write_interval(),
             false => Duration::ZERO,
         };

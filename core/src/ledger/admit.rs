@@ -2,386 +2,311 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::ceilings::Meter;
+use super::claims::Lease;
 use super::server_time;
 use super::window::Window;
-use super::{Demand, Id, Lease, Ledger, Verdict};
-use crate::time::{Moment, SECOND};
+use super::{Applicant, Demand, LeaseId, Ledger};
+use crate::time::Moment;
 use crate::{Limit, Limits};
 
-/// Beyond this many, a waiter keeps no place in line until there is room.
-const MAX_TICKETS: usize = 128;
-/// How late its holder may be before a ticket lapses. A killed process holds the line this long.
-const TICKET_GRACE: Duration = Duration::from_secs(2);
 /// How long the first request to an unread budget holds the others, if its answer is slow.
 const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+/// The most in flight to an endpoint that has not been timed. Were each as slow as GitHub allows,
+/// they would still fit in a minute's server time.
+const UNTIMED_AT_ONCE: u64 = 4;
+/// Low priority leaves one part in this many of each minute's window.
+const HEADROOM_DIVISOR: u32 = 20;
 
-/// How waiters take turns.
+/// Who else decides about a host's requests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Alone,
+    /// Other processes do, through a store.
+    Shared,
+    /// The host is a ghpace relay, which paces. Only its refusals hold a request.
+    Relayed,
+}
+
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Turns {
-    leases_expire: bool,
-    first_poll: Duration,
-    /// What each place further back in line adds to a poll.
-    poll_step: Duration,
-    /// Whether a request is held so as to keep within a limit, and not only after a refusal.
-    paces: bool,
+pub(crate) enum Verdict {
+    Go,
+    /// An identical read is in flight: this process's, under that lease, or else another's.
+    Duplicate(Option<LeaseId>),
+    Wait(Delay),
 }
 
-impl Turns {
-    /// No other process can wake a waiter, so it polls. Each handover of the one write slot costs
-    /// half a poll, which is why the first is so short.
-    pub(crate) const SHARED: Self = Self {
-        leases_expire: true,
-        first_poll: Duration::from_millis(10),
-        poll_step: Duration::from_millis(25),
-        paces: true,
-    };
-    /// Within a process, waiters are woken and a dropped call gives back its lease.
-    pub(crate) const ALONE: Self = Self {
-        leases_expire: false,
-        first_poll: SECOND,
-        poll_step: Duration::ZERO,
-        paces: true,
-    };
-    pub(crate) const RELAYED: Self = Self {
-        paces: false,
-        ..Self::ALONE
-    };
-}
-
-/// A place in line. From `due` on, later arrivals leave room for it as if it were in flight.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Ticket {
-    pub(super) id: Id,
-    demand: Demand,
-    due: Moment,
-    pub(super) expires: Moment,
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Delay {
+    /// The limit that holds the request, and for how long. `None` if only other requests do.
+    pub(crate) hold: Option<(Limit, Duration)>,
+    /// Whether what other requests do may end it early.
+    pub(crate) depends_on_others: bool,
 }
 
 /// In rising order of weight.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Obstacle {
+    /// Requests that have not ended yet.
     Busy,
     Until(Moment, Limit),
 }
 
 /// What other requests have a claim to, of the things that one request needs.
 #[derive(Clone, Copy, Default)]
-struct Claims {
+struct Pending {
     requests: u64,
     same_class: u64,
+    same_endpoint: u64,
     writes: u64,
     notifications: u64,
     points: u64,
     quota: u64,
     server_time: u64,
     graphql_time: u64,
-    /// Tokens of the bucket. A lease has taken its own already.
-    tokens: u32,
-}
-
-impl Claims {
-    fn add(mut self, other: &Demand, own: &Demand) -> Self {
-        self.requests += 1;
-        self.same_class += u64::from(other.class == own.class);
-        self.writes += u64::from(other.class.is_write());
-        self.notifications += u64::from(other.notifications);
-        self.points += if other.family == own.family {
-            u64::from(other.points)
-        } else {
-            0
-        };
-        self.quota += u64::from(other.shares_budget(own));
-        self.server_time += u64::from(other.server_time);
-        self.graphql_time += if other.is_graphql {
-            u64::from(other.server_time)
-        } else {
-            0
-        };
-        self
-    }
-}
-
-impl Demand {
-    fn shares_budget(&self, other: &Self) -> bool {
-        (self.account, self.resource) == (other.account, other.resource)
-    }
+    /// When the first lease on the same budget was granted.
+    first_on_budget: Option<Moment>,
 }
 
 impl Ledger {
-    pub(super) fn admit(
-        &mut self,
-        ticket: Id,
-        lease: Id,
-        mut demand: Demand,
+    /// With `own`, the request has that tentative lease already, and this checks it.
+    pub(crate) fn verdict(
+        &self,
+        applicant: Applicant,
+        own: Option<LeaseId>,
+        mode: Mode,
         limits: &Limits,
-        turns: Turns,
     ) -> Verdict {
-        let now = self.now;
-        demand.resource = self.resource_of(&demand);
-        demand.server_time = self.server_time.expected(demand.family);
-        if demand.fetch.is_some()
-            && self
-                .leases
-                .iter()
-                .any(|lease| lease.demand.fetch == demand.fetch)
-        {
-            self.tickets.retain(|held| held.id != ticket);
-            return Verdict::Twin;
+        let demand = &applicant.demand;
+        // Of this process's tentative leases, the earlier wins.
+        let counts = |lease: &&Lease| match (lease.owner, own) {
+            (None, Some(own)) => lease.id < own || (lease.id > own && !lease.is_tentative),
+            _ => true,
+        };
+        let leases = || self.claims.leases.iter().filter(counts);
+        let is_duplicate = |lease: &&Lease| lease.demand.cache_key == demand.cache_key;
+        if let Some(lease) = demand.cache_key.and_then(|_| leases().find(is_duplicate)) {
+            return Verdict::Duplicate(lease.owner.is_none().then_some(lease.id));
         }
 
-        let ahead = || self.tickets.iter().take_while(|held| held.id != ticket);
-        let in_flight = self.leases.iter().fold(Claims::default(), |claims, lease| {
-            claims.add(&lease.demand, &demand)
-        });
-        let obstacle = self
-            .obstacle(&demand, in_flight, limits, turns)
-            .or_else(|| {
-                let due = ahead().filter(|held| held.due <= now);
-                let claims = due.fold(in_flight, |claims, held| Claims {
-                    tokens: claims.tokens + u32::from(held.demand.class.is_write()),
-                    ..claims.add(&held.demand, &demand)
-                });
-                let yields = claims.requests > in_flight.requests
-                    && self.obstacle(&demand, claims, limits, turns).is_some();
-                yields.then_some(Obstacle::Busy)
-            });
-
-        let Some(obstacle) = obstacle else {
-            self.tickets.retain(|held| held.id != ticket);
-            if demand.class.is_write() {
-                self.bucket_full = self.bucket_full.max(now) + limits.write_interval();
+        let obstacle = |pending| self.obstacle(applicant, pending, mode, limits);
+        let add_lease =
+            |pending, lease: &Lease| self.add(pending, &lease.demand, Some(lease.granted), demand);
+        let in_flight = leases().fold(Pending::default(), add_lease);
+        let wait = |obstacle, depends_on_others| {
+            let hold = match obstacle {
+                Obstacle::Until(until, limit) => Some((limit, until.since(self.now))),
+                Obstacle::Busy => None,
+            };
+            Verdict::Wait(Delay {
+                hold,
+                depends_on_others,
+            })
+        };
+        match obstacle(in_flight) {
+            Some(Obstacle::Busy) => {
+                let is_overdue = |lease: &&Lease| lease.overdue <= self.now;
+                let live = || leases().filter(|lease| !is_overdue(lease));
+                let lapses = leases().filter(is_overdue).map(|lease| lease.expires).min();
+                let lapses = lapses
+                    .filter(|at| *at > self.now)
+                    .filter(|_| obstacle(live().fold(Pending::default(), add_lease)).is_none());
+                let dead_lease = lapses.map(|at| Obstacle::Until(at, Limit::Lease));
+                return wait(dead_lease.unwrap_or(Obstacle::Busy), true);
             }
-            self.leases.push(Lease {
-                id: lease,
-                demand,
-                granted: now,
-                expires: if turns.leases_expire {
-                    now + limits.lease
-                } else {
-                    Moment::NEVER
-                },
-            });
-            return Verdict::Go;
-        };
-
-        let position = ahead()
-            .filter(|held| held.demand.class == demand.class)
-            .count();
-        let stagger = turns
-            .poll_step
-            .saturating_mul(u32::try_from(position).unwrap_or(u32::MAX));
-        let poll = turns.first_poll + stagger;
-        let (due, verdict) = match obstacle {
-            Obstacle::Until(due, limit) => (
-                due,
-                Verdict::Hold {
-                    limit,
-                    wait: due.since(now),
-                    stagger,
-                },
-            ),
-            Obstacle::Busy => (now, Verdict::Busy { poll }),
-        };
-        let renewed = Ticket {
-            id: ticket,
-            demand,
-            due,
-            expires: due + poll + TICKET_GRACE,
-        };
-        let has_room = self.tickets.len() < MAX_TICKETS;
-        match self.tickets.iter_mut().find(|held| held.id == ticket) {
-            Some(held) => *held = renewed,
-            None if has_room => self.tickets.push(renewed),
+            Some(held) => return wait(held, self.is_being_overtaken(applicant)),
             None => {}
         }
-        verdict
+
+        // This process's own waiters were weighed when the lease was taken.
+        let ahead = || {
+            let tickets = self.tickets_ahead(applicant);
+            tickets.filter(|ticket| own.is_none() || ticket.owner.is_some())
+        };
+        let held_ahead = ahead()
+            .filter(|ticket| ticket.due > self.now)
+            .filter_map(|ticket| Some(Obstacle::Until(ticket.due, ticket.delayed_by(demand)?)));
+        if let Some(held) = held_ahead.min() {
+            return wait(held, true);
+        }
+        let with_due = ahead()
+            .filter(|ticket| ticket.due <= self.now)
+            .fold(in_flight, |pending, ticket| {
+                self.add(pending, &ticket.demand, None, demand)
+            });
+        if with_due.requests > in_flight.requests && obstacle(with_due).is_some() {
+            return wait(Obstacle::Busy, true);
+        }
+        Verdict::Go
+    }
+
+    fn add(&self, sum: Pending, other: &Demand, granted: Option<Moment>, own: &Demand) -> Pending {
+        let when = |is_so: bool, amount: u32| if is_so { amount.into() } else { 0 };
+        let is_same_budget = self.budgets.are_shared(other, own);
+        let granted = granted.filter(|_| is_same_budget);
+        // The endpoint may have been timed since the other left.
+        let server_time = match other.endpoint == own.endpoint {
+            true => other.server_time.max(own.server_time),
+            false => other.server_time,
+        };
+        Pending {
+            requests: sum.requests + 1,
+            same_class: sum.same_class + when(other.class == own.class, 1),
+            same_endpoint: sum.same_endpoint + when(other.endpoint == own.endpoint, 1),
+            writes: sum.writes + when(other.class.is_write(), 1),
+            notifications: sum.notifications + u64::from(other.notifications),
+            points: sum.points + when(other.endpoint == own.endpoint, other.points),
+            quota: sum.quota + when(is_same_budget, other.quota),
+            server_time: sum.server_time + u64::from(server_time),
+            graphql_time: sum.graphql_time + when(other.is_graphql(), server_time),
+            first_on_budget: sum.first_on_budget.into_iter().chain(granted).min(),
+        }
     }
 
     /// GitHub's limits come before our own pacing, so that a wait for one is reported as such, and
     /// counted against max-wait, even while pacing would hold the request longer.
     fn obstacle(
         &self,
-        demand: &Demand,
-        claims: Claims,
+        applicant: Applicant,
+        pending: Pending,
+        mode: Mode,
         limits: &Limits,
-        turns: Turns,
     ) -> Option<Obstacle> {
-        let is_write = demand.class.is_write();
-        let notifications = u64::from(demand.notifications);
-        let points_ceiling = if demand.is_graphql {
-            limits.graphql_points
-        } else {
-            limits.rest_points
-        };
-        let spacing = u64::from(notifications > 0 && !limits.notify_spacing.is_zero());
-        let in_flight = self
-            .ramp
-            .map_or(limits.in_flight, |ramp| ramp.min(limits.in_flight));
-        let is_crowded = claims.requests >= in_flight.into()
-            || (is_write && claims.same_class >= limits.concurrent_writes.into());
+        let demand = &applicant.demand;
+        let in_flight = self.ramp.unwrap_or(u32::MAX).min(limits.in_flight);
+        let is_crowded = pending.requests >= in_flight.into()
+            || (demand.class.is_write() && pending.same_class >= limits.concurrent_writes.into());
+        let is_untimed = mode != Mode::Relayed
+            && pending.same_endpoint >= UNTIMED_AT_ONCE
+            && !self.server_time.has_timed(demand.endpoint);
+        let is_refusal = |limit| matches!(limit, Limit::Primary | Limit::Secondary);
         [
             self.until(self.pause.until, Limit::Secondary),
-            self.budget_obstacle(demand, claims.quota, limits),
-            full(
-                &self.notifications,
-                notifications,
-                claims.notifications,
-                limits.notify_per_hour,
-                Limit::Hourly,
-            ),
-            self.until(self.next_token(claims.tokens, limits), Limit::WriteRate)
-                .filter(|_| is_write),
-            full(
-                &self.writes,
-                is_write.into(),
-                claims.writes,
-                limits.write_window,
-                Limit::WriteWindow,
-            ),
-            full(
-                &self.notify_gap,
-                spacing,
-                claims.notifications,
-                1,
-                Limit::NotifySpacing,
-            ),
-            full(
-                self.points.window(demand.family),
-                demand.points.into(),
-                claims.points,
-                points_ceiling,
-                Limit::Points,
-            ),
-            is_crowded.then_some(Obstacle::Busy),
+            self.budget_obstacle(demand, pending, limits),
+            self.bucket_obstacle(demand, pending, limits),
+            (is_crowded || is_untimed).then_some(Obstacle::Busy),
         ]
         .into_iter()
-        .chain(self.server_time_obstacles(demand, claims, limits))
-        .chain(Meter::of(demand).map(|meter| self.learnt_obstacle(meter, demand, claims, limits)))
+        .chain(self.window_obstacles(applicant, pending, limits))
         .flatten()
-        .filter(|obstacle| {
-            turns.paces
-                || matches!(
-                    obstacle,
-                    Obstacle::Busy | Obstacle::Until(_, Limit::Primary | Limit::Secondary)
-                )
+        .filter(|obstacle| match obstacle {
+            Obstacle::Until(_, limit) => mode != Mode::Relayed || is_refusal(*limit),
+            Obstacle::Busy => true,
         })
         .max_by_key(|obstacle| {
-            (
-                matches!(obstacle, Obstacle::Until(_, limit) if !limit.is_pacing()),
-                *obstacle,
-            )
+            let is_limit = matches!(obstacle, Obstacle::Until(_, limit) if !limit.is_pacing());
+            (is_limit, *obstacle)
         })
     }
 
-    fn server_time_obstacles(
+    fn window_obstacles(
         &self,
-        demand: &Demand,
-        claims: Claims,
+        applicant: Applicant,
+        pending: Pending,
         limits: &Limits,
-    ) -> [Option<Obstacle>; 2] {
-        let cost = u64::from(demand.server_time);
-        [
-            (
-                &self.server_time.all,
-                cost,
-                claims.server_time,
-                limits.server_time,
-            ),
-            (
-                &self.server_time.graphql,
-                if demand.is_graphql { cost } else { 0 },
-                claims.graphql_time,
-                limits.graphql_server_time,
-            ),
-        ]
-        .map(|(window, cost, pending, limit)| {
-            full(
-                window,
-                cost,
-                pending,
-                server_time::ceiling(limit),
-                Limit::ServerTime,
-            )
-        })
-    }
-
-    fn learnt_obstacle(
-        &self,
-        meter: Meter,
-        demand: &Demand,
-        claims: Claims,
-        limits: &Limits,
-    ) -> Option<Obstacle> {
-        let (cost, pending) = match meter {
-            Meter::NotificationsPerMinute | Meter::NotificationsPerHour => {
-                (demand.notifications, claims.notifications)
-            }
-            Meter::WritesPerMinute | Meter::WritesPerHour => (1, claims.writes),
-            Meter::ReadsPerMinute(_) => (demand.points, claims.points),
+    ) -> impl Iterator<Item = Option<Obstacle>> {
+        let demand = applicant.demand;
+        let of_minute = move |ceiling: u32| match applicant.gives_way() {
+            true => ceiling - ceiling / HEADROOM_DIVISOR,
+            false => ceiling,
         };
-        full(
-            self.meter(meter),
-            cost.into(),
-            pending,
-            self.learnt_ceiling(meter, limits)?,
-            meter.limit(),
-        )
+        let of_hour = move |ceiling: u32| match demand.is_low_priority {
+            true => ceiling - left_for_normal(&self.normal_notifications, ceiling),
+            false => ceiling,
+        };
+        let (points, graphql_time) = match demand.is_graphql() {
+            true => (limits.graphql_points, demand.server_time),
+            false => (limits.rest_points, 0),
+        };
+        let is_spaced = demand.notifications > 0 && !limits.notify_spacing.is_zero();
+        let load = self.server_time.counted();
+        #[rustfmt::skip]
+        let published = [
+            // The window, what this request and others would add to it, and its ceiling.
+            (Limit::Hourly, &self.notifications_in_hour, demand.notifications, pending.notifications, of_hour(limits.notify_per_hour)),
+            (Limit::WriteWindow, &self.writes, demand.class.is_write().into(), pending.writes, of_minute(limits.write_window)),
+            (Limit::NotifySpacing, &self.notify_gap, is_spaced.into(), pending.notifications, 1),
+            (Limit::Points, self.points.window(demand.endpoint), demand.points, pending.points, of_minute(points)),
+            (Limit::ServerTime, &load.all, demand.server_time, pending.server_time, of_minute(server_time::ceiling(limits.server_time))),
+            (Limit::ServerTime, &load.graphql, graphql_time, pending.graphql_time, of_minute(server_time::ceiling(limits.graphql_server_time))),
+        ];
+        let learnt = Meter::of(&demand).filter_map(move |meter| {
+            let ceiling = self.learnt_ceiling(meter, limits)?;
+            let (cost, pending, ceiling) = match meter {
+                Meter::NotificationsPerMinute => (
+                    demand.notifications,
+                    pending.notifications,
+                    of_minute(ceiling),
+                ),
+                Meter::NotificationsPerHour => (
+                    demand.notifications,
+                    pending.notifications,
+                    of_hour(ceiling),
+                ),
+                Meter::WritesPerMinute => (1, pending.writes, of_minute(ceiling)),
+                Meter::WritesPerHour => (1, pending.writes, ceiling),
+                Meter::ReadsPerMinute(_) => (demand.points, pending.points, of_minute(ceiling)),
+            };
+            Some((meter.limit(), self.meter(meter), cost, pending, ceiling))
+        });
+        let rules = published.into_iter().chain(learnt);
+        rules.map(|(limit, window, cost, pending, ceiling)| {
+            let (cost, is_over) = (u64::from(cost), |total| total > u64::from(ceiling));
+            match cost {
+                0 => None,
+                _ if pending > 0 && is_over(cost + pending) => Some(Obstacle::Busy),
+                _ => Some(Obstacle::Until(
+                    window.full_until(cost + pending, ceiling)?,
+                    limit,
+                )),
+            }
+        })
     }
 
     fn until(&self, moment: Moment, limit: Limit) -> Option<Obstacle> {
         (moment > self.now).then_some(Obstacle::Until(moment, limit))
     }
 
-    /// When the bucket will hold one token more than the `claimed` ones.
-    fn next_token(&self, claimed: u32, limits: &Limits) -> Moment {
-        let interval = limits.write_interval();
-        let may_lack = limits.write_rate.saturating_sub(claimed).checked_sub(1);
-        may_lack.map_or(Moment::NEVER, |tokens| {
-            self.bucket_full - interval.saturating_mul(tokens)
-        })
-    }
-
-    /// How much longer a refusal of GitHub's holds `demand`.
-    pub(crate) fn refused_for(&self, mut demand: Demand, limits: &Limits) -> Duration {
-        demand.resource = self.resource_of(&demand);
-        match self.budget_obstacle(&demand, 0, limits) {
-            Some(Obstacle::Until(reset, Limit::Primary)) => {
-                reset.since(self.now).max(self.pause_left())
-            }
-            _ => self.pause_left(),
+    /// The bucket must hold one token more than the pending writes will take.
+    fn bucket_obstacle(
+        &self,
+        demand: &Demand,
+        pending: Pending,
+        limits: &Limits,
+    ) -> Option<Obstacle> {
+        if !demand.class.is_write() {
+            return None;
         }
+        let needed = u32::try_from(pending.writes + 1).unwrap_or(u32::MAX);
+        let Some(may_lack) = limits.write_rate.checked_sub(needed) else {
+            return Some(Obstacle::Busy);
+        };
+        let refilled = self.bucket_full - limits.write_interval().saturating_mul(may_lack);
+        self.until(refilled, Limit::WriteRate)
     }
 
-    fn budget_obstacle(&self, demand: &Demand, pending: u64, limits: &Limits) -> Option<Obstacle> {
-        let resource = demand.resource?;
-        match self
-            .budgets
-            .iter()
-            .find(|budget| (budget.account, budget.resource) == (demand.account, resource))
-        {
-            Some(budget) => budget.obstacle(demand.family, pending, limits),
+    fn budget_obstacle(
+        &self,
+        demand: &Demand,
+        pending: Pending,
+        limits: &Limits,
+    ) -> Option<Obstacle> {
+        demand.resource?;
+        let Some(budget) = self.budgets.of(demand) else {
             // An unread budget may be nearly spent, so one request goes first to read it.
-            None => {
-                let is_probe = |lease: &Lease| lease.demand.shares_budget(demand);
-                let first = self.leases.iter().find(|lease| is_probe(lease))?;
-                (self.now.since(first.granted) < PROBE_PATIENCE).then_some(Obstacle::Busy)
-            }
-        }
+            let is_awaited = self.now.since(pending.first_on_budget?) < PROBE_PATIENCE;
+            return is_awaited.then_some(Obstacle::Busy);
+        };
+        budget.obstacle(
+            demand,
+            self.budgets.known_cost_of(demand),
+            pending.quota,
+            limits,
+        )
     }
 }
 
-/// What keeps `cost` out of `window`, given the `pending` spending that is not yet in it.
-fn full(window: &Window, cost: u64, pending: u64, ceiling: u32, limit: Limit) -> Option<Obstacle> {
-    if cost == 0 {
-        return None;
-    }
-    if pending > 0 && cost + pending > u64::from(ceiling) {
-        return Some(Obstacle::Busy);
-    }
-    window
-        .full_until(cost + pending, ceiling)
-        .map(|until| Obstacle::Until(until, limit))
+/// What low priority leaves of an hourly `ceiling`: as much as normal priority has `used`, up to a quarter.
+pub(super) fn left_for_normal(used: &Window, ceiling: u32) -> u32 {
+    u32::try_from(used.total()).map_or(ceiling / 4, |used| used.min(ceiling / 4))
 }

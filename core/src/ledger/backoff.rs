@@ -30,6 +30,9 @@ pub(super) struct Backoff {
     refused_a_write: bool,
     /// Nothing like the refused request has succeeded since.
     is_unresolved: bool,
+    /// When the refusal came that began the latest incident.
+    #[serde(skip)]
+    began: Moment,
 }
 
 impl Backoff {
@@ -41,13 +44,16 @@ impl Backoff {
         limits: &Limits,
     ) -> Moment {
         let now = attempt.answered;
-        let until = if self.is_same_incident(attempt) {
+        // Another process's refusal can become known after a later one of our own.
+        let came_first = now < self.began && hint.is_none() && self.unhinted == 0;
+        let until = if self.is_same_incident(attempt) && !came_first {
             hint.map_or(self.until.max(now + SECOND), |hint| now + hint)
         } else {
             if now.since(self.until) > limits.hour {
                 *self = Self::default();
             }
             (self.refused_a_write, self.is_unresolved) = (attempt.is_write, true);
+            self.began = now;
             now + self.step(hint, attempt.jitter_percent, limits)
         };
         self.until = self.until.max(until);
@@ -61,7 +67,7 @@ impl Backoff {
     }
 
     /// Whether a refusal of `attempt` is the first since things last went well.
-    pub(super) fn is_fresh_trouble(&self, attempt: Attempt) -> bool {
+    pub(super) fn is_first_in_a_row(&self, attempt: Attempt) -> bool {
         !self.is_same_incident(attempt) && !self.is_unresolved
     }
 

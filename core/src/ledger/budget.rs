@@ -4,19 +4,31 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::admit::{Obstacle, left_for_normal};
 use super::backoff::{Attempt, Backoff};
-use super::{Obstacle, push_bounded};
+use super::window::Window;
+use super::{Demand, push_bounded};
 use crate::tag::Tag;
 use crate::time::Moment;
 use crate::{Account, BudgetStatus, Limit, Limits};
 
 const MAX_PERIODS: usize = 4;
-const MAX_FAMILIES: usize = 16;
+const MAX_ENDPOINTS: usize = 16;
 /// Resets this close, in seconds, are the same one.
 const RESET_JITTER: u64 = 1;
+/// The real reset may lie this far from the one that is reckoned from whole seconds.
+const RESET_MARGIN: Duration = Duration::from_secs(2);
+/// The budgets that last an hour. The others that are in common use last a minute.
+const HOURLY: [&str; 2] = ["core", "graphql"];
+/// A query is not held for a cost above one part in this many of the budget, since such an estimate
+/// more likely holds another client's spending.
+const CREDIBLE_COST_DIVISOR: u32 = 20;
+/// If more requests than this go without a reading, GitHub is down and is charging for none. Counting
+/// them all would hold the work until the reset.
+const MAX_UNSEEN: usize = 100;
 
 /// What one answer said of a budget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Reading {
     pub(crate) limit: u32,
     pub(crate) remaining: u32,
@@ -27,7 +39,7 @@ pub(crate) struct Reading {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Budget {
-    #[serde(with = "crate::token::StoredAccount")]
+    #[serde(with = "crate::github::token::StoredAccount")]
     pub(super) account: Account,
     pub(super) resource: Tag,
     name: String,
@@ -36,6 +48,41 @@ pub(super) struct Budget {
     /// Usually one, but GitHub can keep two for one token, each for its own endpoints.
     periods: Vec<Period>,
     backoff: Backoff,
+    /// What requests of normal priority have spent in the last hour.
+    normal_use: Window,
+    unseen: Vec<Unseen>,
+}
+
+/// A request that GitHub may have charged for, and that no reading is known to include.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Unseen {
+    cost: u32,
+    arrived_by: Moment,
+    /// When the budget will have been reset since then.
+    lapses: Moment,
+}
+
+/// A budget as version 1 of the store's records holds it.
+#[derive(Deserialize)]
+pub(super) struct BudgetV1 {
+    #[serde(with = "crate::github::token::StoredAccount")]
+    account: Account,
+    _resource: Tag,
+    name: String,
+    limit: Option<u32>,
+    periods: Vec<Period>,
+    backoff: Backoff,
+}
+
+impl From<BudgetV1> for Budget {
+    fn from(old: BudgetV1) -> Self {
+        Self {
+            limit: old.limit,
+            periods: old.periods,
+            backoff: old.backoff,
+            ..Self::new(old.account, &old.name)
+        }
+    }
 }
 
 /// The time up to one reset.
@@ -47,7 +94,7 @@ struct Period {
     remaining: u32,
     refused: bool,
     /// The endpoints seen to draw on it. None, if it is known only from `/rate_limit`.
-    families: Vec<Tag>,
+    endpoints: Vec<Tag>,
 }
 
 impl Period {
@@ -64,17 +111,13 @@ impl Period {
             limit,
             remaining,
             refused: false,
-            families: Vec::new(),
+            endpoints: Vec::new(),
         }
     }
 
     /// A refusal that named no period governs every endpoint.
-    fn governs(&self, family: Tag) -> bool {
-        self.families.contains(&family) || (self.refused && self.families.is_empty())
-    }
-
-    fn spendable(&self, limits: &Limits) -> u32 {
-        self.remaining.saturating_sub(limits.reserve_of(self.limit))
+    fn governs(&self, endpoint: Tag) -> bool {
+        self.endpoints.contains(&endpoint) || (self.refused && self.endpoints.is_empty())
     }
 }
 
@@ -88,57 +131,102 @@ impl Budget {
             limit: None,
             periods: Vec::new(),
             backoff: Backoff::default(),
+            normal_use: Window::default(),
+            unseen: Vec::new(),
         }
     }
 
-    pub(super) fn advance(&mut self, now: Moment) {
+    /// Returns when it will next have something to forget.
+    pub(super) fn advance(&mut self, now: Moment) -> Moment {
         self.periods.retain(|period| period.ends > now);
+        self.normal_use.advance(now);
+        self.unseen.retain(|unseen| unseen.lapses > now);
+        let ends = self.periods.iter().map(|period| period.ends);
+        let ends = ends.chain(self.unseen.iter().map(|unseen| unseen.lapses));
+        let changes = ends.chain(self.normal_use.first_frees());
+        changes.min().unwrap_or(Moment::NEVER)
     }
 
-    pub(super) fn is_live(&self) -> bool {
-        !self.periods.is_empty()
+    /// `None` if it has been reset since it was read.
+    pub(super) fn left(&self) -> Option<u32> {
+        self.periods.iter().map(|period| period.remaining).min()
     }
 
-    /// What keeps a request of `family` from going, with `pending` others unanswered.
-    pub(super) fn obstacle(&self, family: Tag, pending: u64, limits: &Limits) -> Option<Obstacle> {
-        let room = match self.period_of(family) {
-            None => self
-                .limit?
-                .saturating_sub(limits.reserve_of(self.limit?))
-                .max(1),
-            Some(period) if period.spendable(limits) > 0 => period.spendable(limits),
+    fn less_unseen(&self, remaining: u32) -> u32 {
+        let costs = self.unseen.iter().map(|unseen| unseen.cost);
+        costs.fold(remaining, u32::saturating_sub)
+    }
+
+    /// What keeps `demand` from spending `cost`, with `pending` claimed by requests in flight.
+    pub(super) fn obstacle(
+        &self,
+        demand: &Demand,
+        cost: u32,
+        pending: u64,
+        limits: &Limits,
+    ) -> Option<Obstacle> {
+        let reserve = |limit| match (limits.reserve_of(limit), demand.is_low_priority) {
+            (reserve, false) => reserve,
+            (reserve, true) => reserve
+                .saturating_mul(2)
+                .saturating_add(left_for_normal(&self.normal_use, limit)),
+        };
+        let left = |period: &Period| self.less_unseen(period.remaining);
+        let spendable = |period: &Period| left(period).saturating_sub(reserve(period.limit));
+        let limit = self.limit.unwrap_or_default();
+        let cost = cost.min(limit / CREDIBLE_COST_DIVISOR).max(1);
+        let room = match self.period_of(demand.endpoint) {
+            None => match self.less_unseen(self.limit?.saturating_sub(reserve(limit)).max(cost)) {
+                room if room >= cost => room,
+                _ => {
+                    let lapses = self.unseen.iter().map(|unseen| unseen.lapses).min()?;
+                    return Some(Obstacle::Until(lapses, Limit::Budget));
+                }
+            },
+            Some(period) if spendable(period) >= cost => spendable(period),
             // The endpoint may well draw on the healthy period, and the reserve can pay to find out.
             Some(period)
-                if period.remaining > 0
-                    && !period.governs(family)
-                    && self.periods.iter().any(|other| other.spendable(limits) > 0) =>
+                if left(period) > 0
+                    && !period.governs(demand.endpoint)
+                    && self.periods.iter().any(|other| spendable(other) >= cost) =>
             {
-                1
+                cost
             }
-            Some(period) => {
-                let limit = if period.refused {
-                    Limit::Primary
-                } else {
-                    Limit::Budget
-                };
-                return Some(Obstacle::Until(period.ends, limit));
+            Some(period) if period.refused => {
+                return Some(Obstacle::Until(period.ends, Limit::Primary));
             }
+            Some(period) => return Some(Obstacle::Until(period.ends, Limit::Budget)),
         };
         // Those in flight may turn out to be free 304s, so their answers are awaited, not the reset.
-        (pending >= u64::from(room)).then_some(Obstacle::Busy)
+        (pending > u64::from(room - cost)).then_some(Obstacle::Busy)
     }
 
-    /// The lowest of the periods that `family` is known to draw on, else the lowest of all.
-    fn period_of(&self, family: Tag) -> Option<&Period> {
+    pub(super) fn count_normal_use(&mut self, cost: u32, at: Moment, limits: &Limits) {
+        if self.is_hourly() {
+            self.normal_use
+                .spend(cost, at + limits.hour, limits.hour / 6);
+        }
+    }
+
+    fn is_hourly(&self) -> bool {
+        HOURLY.contains(&self.name.as_str())
+    }
+
+    /// The lowest of the periods that `endpoint` is known to draw on, else the lowest of all.
+    fn period_of(&self, endpoint: Tag) -> Option<&Period> {
         self.periods
             .iter()
-            .min_by_key(|period| (!period.governs(family), period.remaining))
+            .min_by_key(|period| (!period.governs(endpoint), period.remaining))
     }
 
-    pub(super) fn read(&mut self, reading: Reading, family: Tag, now: Moment) {
+    /// Returns how far the count has fallen since the lowest reading of the same period.
+    pub(super) fn read(&mut self, reading: Reading, endpoint: Tag, attempt: Attempt) -> u32 {
         self.limit = Some(reading.limit);
-        let mut period = Period::new(reading, now);
+        self.unseen
+            .retain(|unseen| unseen.arrived_by > attempt.sent);
+        let (mut period, mut fall) = (Period::new(reading, attempt.answered), 0);
         if let Some(known) = self.take_period(reading.reset) {
+            fall = known.remaining.saturating_sub(reading.remaining);
             // Answers come out of order, so the lowest count is the latest. `Date` is cut to whole
             // seconds, so the earliest estimate of the end is the best.
             let reset = known.reset.max(period.reset);
@@ -155,13 +243,14 @@ impl Budget {
                 ..known
             };
         }
-        if !period.families.contains(&family) {
-            push_bounded(&mut period.families, family, MAX_FAMILIES);
+        if !period.endpoints.contains(&endpoint) {
+            push_bounded(&mut period.endpoints, endpoint, MAX_ENDPOINTS);
         }
         // Headers outrank `/rate_limit`.
         self.periods
-            .retain(|period| !period.families.is_empty() || period.refused);
+            .retain(|period| !period.endpoints.is_empty() || period.refused);
         push_bounded(&mut self.periods, period, MAX_PERIODS);
+        fall
     }
 
     fn take_period(&mut self, reset: u64) -> Option<Period> {
@@ -175,7 +264,7 @@ impl Budget {
         if self
             .periods
             .iter()
-            .all(|period| period.families.is_empty() && !period.refused)
+            .all(|period| period.endpoints.is_empty() && !period.refused)
         {
             self.limit = Some(reading.limit);
             self.periods = vec![Period::new(reading, now)];
@@ -209,7 +298,7 @@ impl Budget {
                     limit,
                     remaining: 0,
                     refused: true,
-                    families: Vec::new(),
+                    endpoints: Vec::new(),
                 }
             });
         self.periods.push(Period {
@@ -224,45 +313,41 @@ impl Budget {
         self.backoff.accepted(attempt);
     }
 
-    /// Counts a request whose answer never came.
-    pub(super) fn spend_unseen(&mut self, family: Tag) {
-        let reset = self.period_of(family).map(|period| period.reset);
-        if let Some(period) = self
-            .periods
-            .iter_mut()
-            .find(|period| Some(period.reset) == reset)
-        {
-            period.remaining = period.remaining.saturating_sub(1);
-        }
+    /// Counts a request that brought no reading.
+    pub(super) fn spend_unseen(
+        &mut self,
+        endpoint: Tag,
+        cost: u32,
+        arrived_by: Moment,
+        limits: &Limits,
+    ) {
+        let lapses = match self.period_of(endpoint) {
+            Some(period) if arrived_by + RESET_MARGIN < period.ends => period.ends,
+            _ if self.is_hourly() => arrived_by + limits.hour + RESET_MARGIN,
+            _ => arrived_by + limits.minute + RESET_MARGIN,
+        };
+        let unseen = Unseen {
+            cost,
+            arrived_by,
+            lapses,
+        };
+        push_bounded(&mut self.unseen, unseen, MAX_UNSEEN);
     }
 
-    /// Takes in what another ledger knows of the same budget.
-    pub(super) fn absorb(&mut self, other: &Self, translate: impl Fn(Moment) -> Moment) {
-        self.limit = self.limit.or(other.limit);
-        for theirs in &other.periods {
-            let theirs = Period {
-                ends: translate(theirs.ends),
-                ..theirs.clone()
-            };
-            let ours = self
-                .take_period(theirs.reset)
-                .filter(|ours| ours.remaining <= theirs.remaining);
-            push_bounded(&mut self.periods, ours.unwrap_or(theirs), MAX_PERIODS);
-        }
-    }
-
-    pub(super) fn name(&self) -> &str {
-        &self.name
-    }
-
-    pub(super) fn status(&self, now: Moment, limits: &Limits) -> Option<BudgetStatus> {
+    pub(super) fn status(
+        &self,
+        is_shared: bool,
+        now: Moment,
+        limits: &Limits,
+    ) -> Option<BudgetStatus> {
         let period = self.periods.iter().min_by_key(|period| period.remaining);
         let limit = period.map(|period| period.limit).or(self.limit)?;
         Some(BudgetStatus {
             account: self.account,
+            is_shared,
             resource: self.name.clone(),
             limit,
-            remaining: period.map_or(limit, |period| period.remaining),
+            remaining: self.less_unseen(period.map_or(limit, |period| period.remaining)),
             reserve: limits.reserve_of(limit),
             resets_in: period.map(|period| period.ends.since(now)),
         })

@@ -1,16 +1,18 @@
 //! Ceilings that GitHub does not publish, learnt from its refusals.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::window::Window;
-use super::{Demand, Ledger, push_bounded};
+use super::{Demand, Ledger, Settlement, push_bounded};
 use crate::tag::Tag;
 use crate::time::Moment;
 use crate::{Counted, LearntCeiling, Limit, Limits};
 
 const MAX_METERS: usize = 8;
 /// Two refusals further apart than this many hours say nothing about each other.
-const SIGHTING_HOURS: u32 = 3;
+const COMPARABLE_HOURS: u32 = 3;
 /// A ceiling that has drawn no refusal for this many hours is forgotten.
 const MEMORY_HOURS: u32 = 24;
 
@@ -33,7 +35,7 @@ impl Meter {
             (Self::WritesPerMinute, writes),
             (Self::NotificationsPerHour, notifies),
             (Self::WritesPerHour, writes),
-            (Self::ReadsPerMinute(demand.family), !writes),
+            (Self::ReadsPerMinute(demand.endpoint), !writes),
         ]
         .into_iter()
         .filter_map(|(meter, counts)| counts.then_some(meter))
@@ -62,7 +64,7 @@ impl Meter {
 
 /// The last refusal on one meter, and the ceiling that has been concluded, if any.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Sighting {
+pub(super) struct RefusalSample {
     meter: Meter,
     count: u64,
     at: Moment,
@@ -72,13 +74,22 @@ pub(super) struct Sighting {
     ceiling: Option<(u64, Moment)>,
 }
 
-impl Sighting {
+/// What the process that drew a secondary refusal concluded from it. Only that process knows the
+/// counts as they then stood.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lesson {
+    /// Each is dated at the refusal.
+    samples: Vec<RefusalSample>,
+    response_times_explain_it: bool,
+}
+
+impl RefusalSample {
     /// GitHub's own count is now somewhere from `least` to `most`.
     fn is_repeated_by(&self, (least, most): (u64, u64), now: Moment, limits: &Limits) -> bool {
         let tolerance = (self.count / 10).max(2);
         self.count.abs_diff(self.count.max(least).min(most)) <= tolerance
             && now >= self.slides_at
-            && now.since(self.at) <= limits.hour.saturating_mul(SIGHTING_HOURS)
+            && now.since(self.at) <= limits.hour.saturating_mul(COMPARABLE_HOURS)
     }
 
     /// The ceiling recovers by a twentieth each half hour, or every three hours if it is hourly.
@@ -106,22 +117,52 @@ impl Ledger {
         match meter {
             Meter::NotificationsPerMinute => &self.notifications_in_minute,
             Meter::WritesPerMinute => &self.writes,
-            Meter::NotificationsPerHour => &self.notifications,
+            Meter::NotificationsPerHour => &self.notifications_in_hour,
             Meter::WritesPerHour => &self.writes_in_hour,
-            Meter::ReadsPerMinute(family) => self.points.window(family),
+            Meter::ReadsPerMinute(endpoint) => self.points.window(endpoint),
         }
     }
 
     pub(super) fn learnt_ceiling(&self, meter: Meter, limits: &Limits) -> Option<u32> {
-        self.sightings
+        self.refusal_samples
             .iter()
-            .find(|sighting| sighting.meter == meter)?
+            .find(|sample| sample.meter == meter)?
             .allowed(self.now, limits)
     }
 
-    /// Notes the counts at which a secondary limit has refused `demand`, which they do not yet include.
-    pub(super) fn learn(&mut self, demand: &Demand, limits: &Limits) {
-        let (now, mut is_explained) = (self.now, false);
+    /// What an attempt that has just ended teaches, if it began a run of secondary refusals. Ask
+    /// before it is settled, so that the counts do not include it.
+    pub(crate) fn lesson(&self, settlement: &Settlement, limits: &Limits) -> Option<Lesson> {
+        let is_first = self.pause.is_first_in_a_row(settlement.attempt(self.now));
+        (!settlement.refusal()?.is_primary && is_first).then(|| Lesson {
+            samples: self.samples(&settlement.demand, limits),
+            response_times_explain_it: self.server_time.explains_a_refusal(limits),
+        })
+    }
+
+    /// Takes in a lesson that was drawn `age` ago.
+    pub(crate) fn learn(&mut self, lesson: &Lesson, age: Duration, limits: &Limits) {
+        let at = self.now - age;
+        if lesson.response_times_explain_it {
+            self.server_time.count_whole_times(at, limits);
+        }
+        for sample in &lesson.samples {
+            let translate = |moment: Moment| moment.translated(sample.at, at);
+            let sample = RefusalSample {
+                at,
+                slides_at: translate(sample.slides_at),
+                ceiling: sample.ceiling.map(|(count, at)| (count, translate(at))),
+                ..*sample
+            };
+            self.refusal_samples
+                .retain(|earlier| earlier.meter != sample.meter);
+            push_bounded(&mut self.refusal_samples, sample, MAX_METERS);
+        }
+    }
+
+    /// The counts at which `demand` has been refused, with any ceiling that they repeat.
+    fn samples(&self, demand: &Demand, limits: &Limits) -> Vec<RefusalSample> {
+        let (now, mut is_explained, mut samples) = (self.now, false, Vec::new());
         // A ceiling already known is the likeliest cause. Next comes the hour: two minutes that far
         // apart look alike merely because of our own pacing.
         let mut meters: Vec<_> = Meter::of(demand).collect();
@@ -141,9 +182,9 @@ impl Ledger {
                 continue;
             };
             let earlier = self
-                .sightings
-                .extract_if(.., |sighting| sighting.meter == meter)
-                .next();
+                .refusal_samples
+                .iter()
+                .find(|sample| sample.meter == meter);
             // Our window frees a little later than GitHub's, because it rounds up. In an hour's, that
             // keeps a whole minute of writes which GitHub may have let go of.
             let (rounding, least) = if meter.is_hourly() {
@@ -152,7 +193,7 @@ impl Ledger {
             } else {
                 (limits.minute / 20, count)
             };
-            let repeated = earlier.as_ref().filter(|earlier| {
+            let repeated = earlier.filter(|earlier| {
                 !is_explained && earlier.is_repeated_by((least, count), now, limits)
             });
             let learnt = repeated
@@ -160,43 +201,43 @@ impl Ledger {
                 .map(|count| (count - twentieth(count), now));
             is_explained |= learnt.is_some();
             let ceiling = learnt.or(earlier.and_then(|earlier| earlier.ceiling));
-            let sighting = Sighting {
+            samples.push(RefusalSample {
                 meter,
                 count,
                 at: now,
                 slides_at: first_frees - rounding,
                 ceiling,
-            };
-            push_bounded(&mut self.sightings, sighting, MAX_METERS);
+            });
         }
+        samples
     }
 
     pub(super) fn forget_old_ceilings(&mut self, limits: &Limits) {
         let (now, memory) = (self.now, limits.hour.saturating_mul(MEMORY_HOURS));
-        self.sightings
-            .retain(|sighting| now.since(sighting.at) < memory);
+        self.refusal_samples
+            .retain(|sample| now.since(sample.at) < memory);
     }
 
     pub(super) fn learnt_ceilings(&self, limits: &Limits) -> Vec<LearntCeiling> {
-        let describe = |sighting: &Sighting| {
-            let counts = match sighting.meter {
+        let describe = |sample: &RefusalSample| {
+            let counts = match sample.meter {
                 Meter::NotificationsPerMinute | Meter::NotificationsPerHour => {
                     Counted::NotifyingWrites
                 }
                 Meter::WritesPerMinute | Meter::WritesPerHour => Counted::Writes,
                 Meter::ReadsPerMinute(_) => Counted::EndpointReads,
             };
-            let per = if sighting.meter.is_hourly() {
+            let per = if sample.meter.is_hourly() {
                 limits.hour
             } else {
                 limits.minute
             };
             Some(LearntCeiling {
                 counts,
-                allowed: sighting.allowed(self.now, limits)?,
+                allowed: sample.allowed(self.now, limits)?,
                 per,
             })
         };
-        self.sightings.iter().filter_map(describe).collect()
+        self.refusal_samples.iter().filter_map(describe).collect()
     }
 }

@@ -1,279 +1,178 @@
-//! All that is known of one GitHub user's limits.
+//! All that is known of one GitHub user's limits, and the arithmetic on it.
 //!
-//! The ledger is plain data with a clock of its own, and changes only through [`Ledger::apply`]. So
-//! the same code runs in memory, in a SQLite transaction and under Redis's compare-and-swap.
+//! A ledger is plain data with a clock of its own. [`Ledger::verdict`] says whether a request may
+//! go, `claims` holds the requests that are in flight or waiting, and [`Ledger::settle`] accounts
+//! for one that has ended. Each process has its own copy, which `sharing` keeps up to date.
 
 mod admit;
 mod backoff;
 mod budget;
+mod budgets;
 mod ceilings;
+mod claims;
+mod estimates;
 mod points;
 mod server_time;
 mod settle;
+mod turns;
+mod version_1;
 mod window;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::admit::Turns;
-use self::admit::{Obstacle, Ticket};
+pub(crate) use self::admit::{Delay, Mode, Verdict};
 use self::backoff::Backoff;
-use self::budget::Budget;
 pub(crate) use self::budget::Reading;
-use self::ceilings::Sighting;
+use self::budgets::Budgets;
+pub(crate) use self::ceilings::Lesson;
+use self::ceilings::RefusalSample;
+pub(crate) use self::claims::{Claims, LeaseId, ProcessId};
 use self::points::Points;
 use self::server_time::ServerTime;
 pub(crate) use self::settle::{Observation, Refusal, Settlement};
+pub(crate) use self::turns::{Applicant, Rank};
 use self::window::Window;
-use crate::request::Class;
+use crate::github::request::Class;
 use crate::tag::Tag;
 use crate::time::Moment;
-use crate::{Account, Limit, Limits, Status};
+use crate::{Account, Limits, Status};
+
+/// Where a ledger's clock starts, so that it can hold what happened before its process began.
+const CLOCK_START: Duration = Duration::from_hours(48);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Ledger {
     now: Moment,
-    /// How far the store's clock has stepped back in all.
-    setback: Duration,
+    /// What the driver's clock read at `now`.
+    #[serde(skip)]
+    driver_time: Moment,
+    /// When a request was last accounted for.
+    last_settled: Option<Moment>,
     /// When the write bucket will be full again.
     bucket_full: Moment,
     writes: Window,
-    notify_gap: Window,
-    notifications: Window,
-    notifications_in_minute: Window,
     writes_in_hour: Window,
-    server_time: ServerTime,
-    sightings: Vec<Sighting>,
+    notify_gap: Window,
+    notifications_in_minute: Window,
+    notifications_in_hour: Window,
+    /// Those of them that had normal priority.
+    normal_notifications: Window,
     points: Points,
-    /// The least recently used comes first.
-    budgets: Vec<Budget>,
-    /// Endpoints whose resource turned out not to be the one guessed from their path.
-    resources: Vec<(Tag, Tag)>,
+    server_time: ServerTime,
+    budgets: Budgets,
+    refusal_samples: Vec<RefusalSample>,
     pause: Backoff,
     /// After a pause, the most in flight. It grows with each success, so that work resumes gradually.
     ramp: Option<u32>,
-    leases: Vec<Lease>,
-    /// In order of arrival.
-    tickets: Vec<Ticket>,
-    quota_saved: u64,
+    /// How many reads and how many writes of normal priority have ended.
+    normal_turns: [u64; 2],
+    claims: Claims,
+    pub(crate) quota_saved: u64,
+    /// Whose request this process queued last.
+    #[serde(skip)]
+    pub(crate) last_account: Option<Account>,
 }
 
 /// What one attempt draws on.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Demand {
     pub(crate) class: Class,
-    #[serde(with = "crate::token::StoredAccount")]
+    pub(crate) is_low_priority: bool,
+    #[serde(with = "crate::github::token::StoredAccount")]
     pub(crate) account: Account,
     pub(crate) resource: Option<Tag>,
-    pub(crate) family: Tag,
+    pub(crate) endpoint: Tag,
     pub(crate) points: u32,
-    pub(crate) is_graphql: bool,
+    /// For GraphQL, what the document selects, which decides its cost.
+    pub(crate) selection: Option<Tag>,
     pub(crate) notifications: u32,
-    /// The milliseconds of server time that it is expected to take. The ledger fills this in.
+    /// The milliseconds of server time that it may take, from [`Ledger::with_estimates`].
     pub(crate) server_time: u32,
+    /// How much of the primary budget it may take, from the same.
+    pub(crate) quota: u32,
     /// Set on a read whose answer identical reads can use.
-    pub(crate) fetch: Option<Tag>,
+    pub(crate) cache_key: Option<Tag>,
 }
 
-/// Names a lease or a ticket among all processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Id {
-    pub(crate) process: u32,
-    pub(crate) number: u32,
-}
-
-/// An attempt in flight.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Lease {
-    id: Id,
-    demand: Demand,
-    granted: Moment,
-    expires: Moment,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Change {
-    /// Only brings the ledger up to date.
-    Look,
-    /// Asks for a lease, and keeps a place in line under `ticket` if there is none yet.
-    Ask {
-        ticket: Id,
-        lease: Id,
-        demand: Demand,
-    },
-    /// Gives back what was not used. `saved` is the quota that the cache saved instead.
-    Release {
-        ticket: Option<Id>,
-        lease: Option<Id>,
-        saved: u32,
-    },
-    /// Accounts for an attempt that was sent.
-    Settle(Box<Settlement>),
-}
-
-/// The answer to [`Change::Ask`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Verdict {
-    Go,
-    /// A limit holds for `wait`. Those further back in line ask again `stagger` after that.
-    Hold {
-        limit: Limit,
-        wait: Duration,
-        stagger: Duration,
-    },
-    /// Only others' requests are in the way.
-    Busy {
-        poll: Duration,
-    },
-    /// An identical read is in flight.
-    Twin,
+impl Demand {
+    fn is_graphql(&self) -> bool {
+        self.selection.is_some()
+    }
 }
 
 impl Ledger {
-    pub(crate) fn apply(&mut self, change: &Change, limits: &Limits, turns: Turns) -> Verdict {
-        match change {
-            Change::Look => {}
-            Change::Ask {
-                ticket,
-                lease,
-                demand,
-            } => return self.admit(*ticket, *lease, *demand, limits, turns),
-            Change::Release {
-                ticket,
-                lease,
-                saved,
-            } => self.release(*ticket, *lease, *saved, limits),
-            Change::Settle(settlement) => self.settle(settlement, limits),
+    /// If `is_one_user`, all tokens draw on the same budgets.
+    pub(crate) fn new(is_one_user: bool) -> Self {
+        Self {
+            now: CLOCK_START.into(),
+            budgets: Budgets::new(is_one_user),
+            ..Self::default()
         }
-        Verdict::Go
     }
 
-    pub(crate) fn time_at(&self, store_clock: Duration) -> Moment {
-        self.now.max(Moment::from(store_clock) + self.setback)
-    }
-
-    /// Catches up with the store's clock. If that has stepped back, time goes on from where it was.
-    pub(crate) fn follow(&mut self, store_clock: Duration, limits: &Limits) {
-        let now = Moment::from(store_clock) + self.setback;
-        self.setback = self.setback.saturating_add(self.now.since(now));
-        self.advance(now.since(self.now), limits);
-    }
-
-    pub(crate) fn advance(&mut self, by: Duration, limits: &Limits) {
-        let now = self.now + by;
-        self.now = now;
-        self.abandon(|lease| lease.expires <= now, limits);
-        self.tickets.retain(|ticket| ticket.expires > now);
-        self.windows_mut()
-            .into_iter()
-            .for_each(|window| window.advance(now));
-        self.forget_old_ceilings(limits);
-        self.points.advance(now);
-        self.budgets
-            .iter_mut()
-            .for_each(|budget| budget.advance(now));
-    }
-
-    /// Extends the leases of attempts that are known to be still in flight.
-    pub(crate) fn renew(&mut self, alive: &[Id], expires: Moment) {
-        self.leases
-            .iter_mut()
-            .filter(|lease| alive.contains(&lease.id))
-            .for_each(|lease| lease.expires = expires);
-    }
-
-    /// Prepares to go on without the store. Others' requests will never be heard of again, so they
-    /// count as spent.
-    pub(crate) fn part(&mut self, alive: &[Id], limits: &Limits) {
-        self.tickets.clear();
-        self.abandon_unless(|lease| alive.contains(lease), limits);
-        self.renew(alive, Moment::NEVER);
-    }
-
-    pub(crate) fn abandon_unless(&mut self, is_alive: impl Fn(&Id) -> bool, limits: &Limits) {
-        self.abandon(|lease| !is_alive(&lease.id), limits);
-    }
-
-    /// Takes in what a process knew on its own, when `latest` was the last id that it had given out.
-    /// The stricter view of each limit wins, so doing this twice changes nothing.
-    pub(crate) fn absorb(&mut self, mut other: Self, latest: Id, alive: &[Id], limits: &Limits) {
-        let (now, their_now) = (self.now, other.now);
-        let translate = |moment: Moment| now + moment.since(their_now);
-        let is_theirs = |id: Id| id.process == latest.process && id.number <= latest.number;
-        self.leases
-            .retain(|lease| !is_theirs(lease.id) || alive.contains(&lease.id));
-        for lease in other.leases.drain(..) {
-            if alive.contains(&lease.id) && self.leases.iter().all(|held| held.id != lease.id) {
-                self.leases.push(Lease {
-                    granted: now,
-                    expires: now + limits.lease,
-                    ..lease
-                });
-            }
+    /// Catches up with the driver's clock.
+    pub(crate) fn advance_to(&mut self, driver_time: Moment, limits: &Limits) {
+        if driver_time > self.driver_time {
+            self.resume(driver_time.since(self.driver_time), driver_time, limits);
         }
-        self.bucket_full = self.bucket_full.max(translate(other.bucket_full));
-        for (ours, theirs) in self.windows_mut().into_iter().zip(other.windows_mut()) {
-            ours.absorb(theirs, translate);
-        }
-        self.points.absorb(&other.points, translate);
-        if other.pause.until > other.now {
-            self.pause.until = self.pause.until.max(translate(other.pause.until));
-            self.ramp = other.ramp;
-        }
-        for theirs in &other.budgets {
-            self.budget_mut(theirs.account, theirs.name())
-                .absorb(theirs, translate);
-        }
-        self.quota_saved = self.quota_saved.max(other.quota_saved);
     }
 
-    fn windows_mut(&mut self) -> [&mut Window; 7] {
-        [
+    /// Goes on from a copy that is `age` old at `driver_time`.
+    pub(crate) fn resume(&mut self, age: Duration, driver_time: Moment, limits: &Limits) {
+        (self.now, self.driver_time) = (self.now + age, driver_time);
+        self.forget_the_past(limits);
+    }
+
+    /// Drops whatever no longer counts.
+    pub(crate) fn forget_the_past(&mut self, limits: &Limits) {
+        let now = self.now;
+        for window in [
             &mut self.writes,
             &mut self.writes_in_hour,
             &mut self.notify_gap,
-            &mut self.notifications,
             &mut self.notifications_in_minute,
-            &mut self.server_time.all,
-            &mut self.server_time.graphql,
-        ]
+            &mut self.notifications_in_hour,
+            &mut self.normal_notifications,
+        ] {
+            window.advance(now);
+        }
+        self.points.advance(now);
+        self.server_time.advance(now);
+        self.budgets.advance(now);
+        self.claims.expire_own_tickets(now);
+        self.forget_old_ceilings(limits);
     }
 
-    /// The resource that `demand` really draws on.
-    pub(crate) fn resource_of(&self, demand: &Demand) -> Option<Tag> {
-        let learnt = self
-            .resources
-            .iter()
-            .find(|(family, _)| *family == demand.family);
-        learnt.map(|(_, resource)| *resource).or(demand.resource)
+    /// Completes `demand` with what has been learnt of requests like it.
+    pub(crate) fn with_estimates(&self, demand: Demand) -> Demand {
+        let resource = self.budgets.resource_of(&demand);
+        Demand {
+            resource,
+            server_time: self.server_time.expected(demand.endpoint),
+            quota: self.budgets.cost_of(&demand),
+            ..demand
+        }
     }
 
-    pub(crate) fn is_slow(&self, demand: &Demand) -> bool {
-        self.server_time.expected(demand.family) > 0
-    }
-
-    pub(crate) fn is_older_than(&self, other: &Self) -> bool {
-        self.now < other.now
-    }
-
-    fn pause_left(&self) -> Duration {
-        self.pause.until.since(self.now)
+    /// Whether nothing that still matters would be lost with it.
+    pub(crate) fn is_idle(&self, limits: &Limits) -> bool {
+        let is_recent = |at| self.now.since(at) <= limits.hour;
+        !self.last_settled.is_some_and(is_recent)
+            && self.pause.until <= self.now
+            && self.claims.is_empty()
     }
 
     pub(crate) fn status(&self, limits: &Limits) -> Status {
         Status {
-            budgets: self
-                .budgets
-                .iter()
-                .filter_map(|budget| budget.status(self.now, limits))
-                .collect(),
-            paused_for: Some(self.pause_left()).filter(|wait| !wait.is_zero()),
+            budgets: self.budgets.status(self.now, limits),
+            paused_for: Some(self.pause.until.since(self.now)).filter(|wait| !wait.is_zero()),
             writes_in_minute: self.writes.total(),
-            notifying_writes_in_hour: self.notifications.total(),
+            notifying_writes_in_hour: self.notifications_in_hour.total(),
             learnt_ceilings: self.learnt_ceilings(limits),
-            in_flight: self.leases.len(),
-            queues_waiting: self.tickets.len(),
+            in_flight: self.claims.leases.len(),
+            queues_waiting: self.claims.tickets.len(),
             quota_saved: self.quota_saved,
         }
     }

@@ -1,4 +1,4 @@
-//! The minute's points, by endpoint family.
+//! The minute's points, by endpoint.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,47 +9,40 @@ use super::window::Window;
 use crate::tag::Tag;
 use crate::time::Moment;
 
-const MAX_FAMILIES: usize = 24;
+const MAX_ENDPOINTS: usize = 24;
 
-/// Families beyond the bound share one window, which errs on the slow side.
+/// Endpoints beyond the bound share one window, which errs on the slow side.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Points {
-    families: BTreeMap<Tag, Window>,
+    endpoints: BTreeMap<Tag, Window>,
     overflow: Window,
 }
 
 impl Points {
-    pub(super) fn window(&self, family: Tag) -> &Window {
-        self.families.get(&family).unwrap_or(&self.overflow)
+    pub(super) fn window(&self, endpoint: Tag) -> &Window {
+        self.endpoints.get(&endpoint).unwrap_or(&self.overflow)
     }
 
-    fn window_mut(&mut self, family: Tag) -> &mut Window {
-        if self.families.len() >= MAX_FAMILIES && !self.families.contains_key(&family) {
+    fn window_mut(&mut self, endpoint: Tag) -> &mut Window {
+        if self.endpoints.len() >= MAX_ENDPOINTS && !self.endpoints.contains_key(&endpoint) {
             return &mut self.overflow;
         }
-        // Some of the overflow may be this family's.
-        self.families
-            .entry(family)
+        // Some of the overflow may be this endpoint's.
+        self.endpoints
+            .entry(endpoint)
             .or_insert_with(|| self.overflow.clone())
     }
 
-    pub(super) fn spend(&mut self, family: Tag, points: u32, now: Moment, minute: Duration) {
-        self.window_mut(family)
+    pub(super) fn spend(&mut self, endpoint: Tag, points: u32, now: Moment, minute: Duration) {
+        self.window_mut(endpoint)
             .spend(points, now + minute, minute / 60);
     }
 
     pub(super) fn advance(&mut self, now: Moment) {
         self.overflow.advance(now);
-        self.families.retain(|_, window| {
+        self.endpoints.retain(|_, window| {
             window.advance(now);
             window.total() > 0
         });
-    }
-
-    pub(super) fn absorb(&mut self, other: &Self, translate: impl Fn(Moment) -> Moment + Copy) {
-        self.overflow.absorb(&other.overflow, translate);
-        for (family, window) in &other.families {
-            self.window_mut(*family).absorb(window, translate);
-        }
     }
 }

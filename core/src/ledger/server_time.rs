@@ -1,61 +1,93 @@
-//! The time that GitHub's servers have spent on slow requests in the last minute, in milliseconds.
+//! The time that GitHub's servers have spent in the last minute, in milliseconds.
+//!
+//! It is judged from response times. Usually the network's share is taken off, and quick requests
+//! are left out. Once GitHub has refused a request and only the whole times explain that, those count.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::estimates::Estimates;
 use super::window::Window;
-use super::{Demand, push_bounded};
+use super::{Demand, Settlement};
 use crate::Limits;
 use crate::tag::Tag;
 use crate::time::Moment;
 
-const MAX_SLOW_FAMILIES: usize = 16;
 /// GitHub ends a request after this long, so any more was spent elsewhere.
 const LONGEST: Duration = Duration::from_secs(10);
 /// Response time is a rough measure, so only this much of each limit is used.
 const USED_PERCENT: u32 = 85;
+/// For how many hours after such a refusal whole response times count.
+const WHOLE_TIME_HOURS: u32 = 24;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct ServerTime {
+    pub(super) slow: Load,
+    whole: Load,
+    counts_whole_until: Option<Moment>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Load {
     pub(super) all: Window,
     pub(super) graphql: Window,
-    /// What the next request to each slow endpoint is expected to take.
-    expected: Vec<(Tag, u32)>,
+    by_endpoint: Estimates,
 }
 
 impl ServerTime {
-    /// Zero for a quick endpoint, which is therefore never held.
-    pub(super) fn expected(&self, family: Tag) -> u32 {
-        self.expected
-            .iter()
-            .find(|(slow, _)| *slow == family)
-            .map_or(0, |(_, expected)| *expected)
+    pub(super) fn advance(&mut self, now: Moment) {
+        for load in [&mut self.slow, &mut self.whole] {
+            load.all.advance(now);
+            load.graphql.advance(now);
+        }
+        self.counts_whole_until.take_if(|until| *until <= now);
     }
 
-    pub(super) fn spend(&mut self, demand: &Demand, took: Duration, now: Moment, limits: &Limits) {
-        let (took, quick) = (millis(took.min(LONGEST)), millis(limits.quick_response));
-        // The estimate rises at once and falls gently, because too low a one trips the limit.
-        let expected = took.max(
-            (self
-                .expected(demand.family)
-                .saturating_mul(3)
-                .saturating_add(took))
-                / 4,
-        );
-        self.expected.retain(|(family, _)| *family != demand.family);
-        if expected > quick {
-            push_bounded(
-                &mut self.expected,
-                (demand.family, expected),
-                MAX_SLOW_FAMILIES,
-            );
-        }
-        if took > quick {
-            let (frees_at, grain) = (now + limits.minute, limits.minute / 30);
+    pub(super) fn counted(&self) -> &Load {
+        self.counts_whole_until.map_or(&self.slow, |_| &self.whole)
+    }
+
+    /// Zero for an endpoint that is not counted, which is therefore never held.
+    pub(super) fn expected(&self, endpoint: Tag) -> u32 {
+        self.counted().by_endpoint.get(endpoint).unwrap_or_default()
+    }
+
+    pub(super) fn has_timed(&self, endpoint: Tag) -> bool {
+        self.whole.by_endpoint.get(endpoint).is_some()
+    }
+
+    pub(super) fn spend(&mut self, settlement: &Settlement, at: Moment, limits: &Limits) {
+        let demand = &settlement.demand;
+        let slow = millis(limits.quick_response).saturating_add(1);
+        self.slow
+            .spend(demand, settlement.server_time, slow, at, limits);
+        self.whole
+            .spend(demand, settlement.response_time, 0, at, limits);
+    }
+
+    /// Whether whole response times have reached a limit.
+    pub(super) fn explains_a_refusal(&self, limits: &Limits) -> bool {
+        self.whole.all.total() >= ceiling(limits.server_time).into()
+            || self.whole.graphql.total() >= ceiling(limits.graphql_server_time).into()
+    }
+
+    pub(super) fn count_whole_times(&mut self, from: Moment, limits: &Limits) {
+        self.counts_whole_until = Some(from + limits.hour.saturating_mul(WHOLE_TIME_HOURS));
+    }
+}
+
+impl Load {
+    /// A request that took less than `least` is not counted.
+    fn spend(&mut self, demand: &Demand, took: Duration, least: u32, at: Moment, limits: &Limits) {
+        let took = millis(took.min(LONGEST));
+        self.by_endpoint.sample(demand.endpoint, took, least);
+        if took >= least {
+            let (frees_at, grain) = (at + limits.minute, limits.minute / 30);
             self.all.spend(took, frees_at, grain);
-            self.graphql
-                .spend(if demand.is_graphql { took } else { 0 }, frees_at, grain);
+            if demand.is_graphql() {
+                self.graphql.spend(took, frees_at, grain);
+            }
         }
     }
 }

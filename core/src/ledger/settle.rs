@@ -1,159 +1,113 @@
-//! Accounting for attempts that have ended.
+//! Accounting for attempts that have ended, in this process or in another.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::backoff::Attempt;
-use super::budget::{Budget, Reading};
-
-use super::{Demand, Id, Lease, Ledger, push_bounded};
-use crate::tag::Tag;
+use super::{Demand, Ledger, Reading};
+use crate::Limits;
 use crate::time::Moment;
-use crate::{Account, Limits};
 
-const MAX_BUDGETS: usize = 32;
-const MAX_LEARNT_RESOURCES: usize = 32;
 /// A request that was given up on may still be on its way to GitHub, this long after it was sent.
-const LONGEST_JOURNEY: Duration = Duration::from_secs(2);
+const LONGEST_TRANSIT: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Settlement {
-    pub(crate) lease: Id,
     pub(crate) demand: Demand,
-    /// How long ago the lease was granted.
-    pub(crate) age: Duration,
-    /// How long GitHub seems to have worked on it.
+    /// The time from the lease to the end.
+    pub(crate) lasted: Duration,
+    /// The time from the send to the head of the answer, or to the end if none came.
+    pub(crate) response_time: Duration,
+    /// The part of that which GitHub seems to have worked on it.
     pub(crate) server_time: Duration,
     /// `None` if no answer came.
     pub(crate) observation: Option<Observation>,
-    /// Drawn beforehand, so that applying the settlement again gives the same ledger.
+    /// Drawn by the process that made the attempt, so that all come to the same backoff.
     pub(crate) jitter_percent: u32,
     /// The answer was a free 304.
     pub(crate) saved: bool,
 }
 
 /// What one answer says about the limits.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Observation {
     /// The budget that the request drew on, if any.
     pub(crate) resource: Option<String>,
     pub(crate) reading: Option<Reading>,
     /// The budgets that `/rate_limit` listed.
-    pub(crate) survey: Vec<(&'static str, Reading)>,
+    pub(crate) survey: Vec<(String, Reading)>,
     pub(crate) refusal: Option<Refusal>,
     /// Whether the answer came from behind GitHub's limiter, as a 401 or a 5xx need not have.
     pub(crate) is_conclusive: bool,
+    pub(crate) is_server_error: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Refusal {
     pub(crate) is_primary: bool,
     pub(crate) hint: Option<Duration>,
 }
 
+impl Settlement {
+    pub(crate) fn refusal(&self) -> Option<Refusal> {
+        self.observation.as_ref()?.refusal
+    }
+
+    pub(super) fn attempt(&self, ended: Moment) -> Attempt {
+        Attempt {
+            sent: ended - self.lasted,
+            answered: ended,
+            is_write: self.demand.class.is_write(),
+            jitter_percent: self.jitter_percent,
+        }
+    }
+}
+
 impl Ledger {
-    pub(super) fn release(
-        &mut self,
-        ticket: Option<Id>,
-        lease: Option<Id>,
-        saved: u32,
-        limits: &Limits,
-    ) {
-        self.tickets.retain(|held| Some(held.id) != ticket);
-        let unused = self
-            .leases
-            .extract_if(.., |held| Some(held.id) == lease)
-            .next();
-        if unused.is_some_and(|lease| lease.demand.class.is_write()) {
-            self.bucket_full = self.bucket_full - limits.write_interval();
+    /// Accounts for an attempt that ended `age` ago. `limits` are those of the process that made it.
+    pub(crate) fn settle(&mut self, settlement: &Settlement, age: Duration, limits: &Limits) {
+        let (demand, at) = (&settlement.demand, self.now - age);
+        let attempt = settlement.attempt(at);
+        self.quota_saved = self.quota_saved.saturating_add(settlement.saved.into());
+        if settlement.refusal().is_none() {
+            self.server_time.spend(settlement, at, limits);
         }
-        self.quota_saved = self.quota_saved.saturating_add(saved.into());
-    }
-
-    pub(super) fn settle(&mut self, settlement: &Settlement, limits: &Limits) {
-        let Settlement {
-            lease,
-            demand,
-            age,
-            server_time,
-            observation,
-            jitter_percent,
-            saved,
-        } = settlement;
-        self.leases.retain(|held| held.id != *lease);
-        self.quota_saved = self.quota_saved.saturating_add((*saved).into());
-
-        let attempt = Attempt {
-            sent: self.now - *age,
-            answered: self.now,
-            is_write: demand.class.is_write(),
-            jitter_percent: *jitter_percent,
+        let Some(observation) = &settlement.observation else {
+            let may_arrive = at + LONGEST_TRANSIT.saturating_sub(settlement.response_time);
+            self.spend(demand, attempt.sent, may_arrive, limits);
+            return self.budgets.spend_unseen(demand, may_arrive, limits);
         };
-        let refusal = observation
-            .as_ref()
-            .and_then(|observation| observation.refusal);
-        match refusal {
-            Some(refusal) if !refusal.is_primary && self.pause.is_fresh_trouble(attempt) => {
-                self.learn(demand, limits)
-            }
-            Some(_) => {}
-            None => self
-                .server_time
-                .spend(demand, *server_time, self.now, limits),
-        }
-        let Some(observation) = observation else {
-            // With no answer, the server time is all the time since the send.
-            self.spend(
-                demand,
-                self.now + LONGEST_JOURNEY.saturating_sub(*server_time),
-                limits,
-            );
-            return self.spend_unseen(demand);
-        };
-        self.spend(demand, self.now, limits);
+        self.spend(demand, attempt.sent, at, limits);
         self.observe_pause(observation, attempt, limits);
-        self.observe_budget(observation, demand, attempt, limits);
+        self.budgets
+            .observe(observation, demand, attempt, settlement.saved, limits);
     }
 
-    /// Ends leases that will never be settled. Their requests may well have been sent.
-    pub(super) fn abandon(&mut self, is_lost: impl Fn(&Lease) -> bool, limits: &Limits) {
-        for lease in self
-            .leases
-            .extract_if(.., |lease| is_lost(lease))
-            .collect::<Vec<_>>()
-        {
-            self.spend(&lease.demand, lease.expires.min(self.now), limits);
-            self.spend_unseen(&lease.demand);
-        }
-    }
-
-    /// Slots count from the answer, not from the send. GitHub's clock starts somewhere between the
-    /// two, so counting from the send would let network jitter squeeze one more into its minute.
-    fn spend(&mut self, demand: &Demand, at: Moment, limits: &Limits) {
+    /// Windows count from the end, not from the lease. GitHub's clock starts somewhere between the
+    /// two, so counting from the lease would let network jitter squeeze one more into its minute.
+    pub(super) fn spend(&mut self, demand: &Demand, granted: Moment, at: Moment, limits: &Limits) {
+        let (is_write, notifications) = (demand.class.is_write(), demand.notifications);
+        let (minute, hour) = (limits.minute, limits.hour);
+        self.last_settled = self.last_settled.max(Some(at));
         self.points
-            .spend(demand.family, demand.points, at, limits.minute);
-        self.writes
-            .spend_for(limits.minute, demand.class.is_write().into(), at);
-        self.notify_gap
-            .spend_for(limits.notify_spacing, demand.notifications.min(1), at);
-        self.notifications
-            .spend(demand.notifications, at + limits.hour, limits.hour / 120);
-        self.notifications_in_minute
-            .spend_for(limits.minute, demand.notifications, at);
-        self.writes_in_hour.spend(
-            demand.class.is_write().into(),
-            at + limits.hour,
-            limits.hour / 60,
-        );
-    }
-
-    fn spend_unseen(&mut self, demand: &Demand) {
-        let key = (demand.account, self.resource_of(demand));
-        if let Some(budget) = self
-            .budgets
-            .iter_mut()
-            .find(|budget| (budget.account, Some(budget.resource)) == key)
-        {
-            budget.spend_unseen(demand.family);
+            .spend(demand.endpoint, demand.points, at, minute);
+        if !demand.is_low_priority {
+            let turns = &mut self.normal_turns[usize::from(is_write)];
+            *turns = turns.saturating_add(1);
+            self.normal_notifications
+                .spend(notifications, at + hour, hour / 12);
+        }
+        if is_write {
+            self.bucket_full = self.bucket_full.max(granted) + limits.write_interval();
+            self.writes.spend_for(minute, 1, at);
+            self.writes_in_hour.spend(1, at + hour, hour / 60);
+            self.notify_gap
+                .spend_for(limits.notify_spacing, notifications.min(1), at);
+            self.notifications_in_minute
+                .spend_for(minute, notifications, at);
+            self.notifications_in_hour
+                .spend(notifications, at + hour, hour / 120);
         }
     }
 
@@ -175,68 +129,5 @@ impl Ledger {
             }
             _ => {}
         }
-    }
-
-    fn observe_budget(
-        &mut self,
-        observation: &Observation,
-        demand: &Demand,
-        attempt: Attempt,
-        limits: &Limits,
-    ) {
-        let now = self.now;
-        for (resource, reading) in &observation.survey {
-            self.budget_mut(demand.account, resource)
-                .survey(*reading, now);
-        }
-        let Some(resource) = &observation.resource else {
-            return;
-        };
-        let primary_refusal = observation.refusal.filter(|refusal| refusal.is_primary);
-        // A secondary refusal often has no budget headers, which must not read as "no budget".
-        let shows_no_budget = observation.is_conclusive && observation.refusal.is_none();
-        if observation.reading.is_none() && primary_refusal.is_none() && !shows_no_budget {
-            return;
-        }
-
-        let budget = self.budget_mut(demand.account, resource);
-        if let Some(reading) = observation.reading {
-            budget.read(reading, demand.family, now);
-        }
-        match primary_refusal {
-            Some(refusal) => budget.refused(attempt, refusal.hint, observation.reading, limits),
-            None => budget.accepted(attempt),
-        }
-
-        let resource = Tag::of([resource]);
-        self.resources
-            .retain(|(family, _)| *family != demand.family);
-        if demand.resource != Some(resource) {
-            push_bounded(
-                &mut self.resources,
-                (demand.family, resource),
-                MAX_LEARNT_RESOURCES,
-            );
-        }
-    }
-
-    /// Finds or adds the budget, and marks it as the most recently used.
-    pub(super) fn budget_mut(&mut self, account: Account, name: &str) -> &mut Budget {
-        let known = self
-            .budgets
-            .extract_if(.., |budget| {
-                budget.account == account && budget.name() == name
-            })
-            .next();
-        if self.budgets.len() >= MAX_BUDGETS {
-            self.budgets.remove(
-                self.budgets
-                    .iter()
-                    .position(|budget| !budget.is_live())
-                    .unwrap_or(0),
-            );
-        }
-        self.budgets
-            .push_mut(known.unwrap_or_else(|| Budget::new(account, name)))
     }
 }

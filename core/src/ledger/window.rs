@@ -80,26 +80,6 @@ impl Window {
         });
         must_free.last().map(|(at, _)| *at)
     }
-
-    /// From now on, holds at each moment as much as the fuller of itself and `other`, whose times are
-    /// translated. The two share some of their spending, so their sum would count that twice.
-    pub(super) fn absorb(&mut self, other: &Self, translate: impl Fn(Moment) -> Moment) {
-        let ours = std::mem::take(self).entries.into_iter();
-        let ours = ours.map(|(at, cost)| (at, cost, 0));
-        let theirs = other
-            .entries
-            .iter()
-            .map(|(at, cost)| (translate(*at), 0, *cost));
-        let mut entries: Vec<_> = ours.chain(theirs).collect();
-        entries.sort_unstable();
-        let (mut our_total, mut their_total) = (0, 0);
-        for (at, ours, theirs) in entries.into_iter().rev() {
-            our_total += u64::from(ours);
-            their_total += u64::from(theirs);
-            let lacking = our_total.max(their_total) - self.total;
-            self.spend(u32::try_from(lacking).unwrap_or(u32::MAX), at, EXACT);
-        }
-    }
 }
 
 /// The stored form: milliseconds since the entry before, which take two bytes where a time takes nine.

@@ -15,7 +15,7 @@ mod script;
 mod scripts;
 
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io, mem};
@@ -25,7 +25,6 @@ use http::header::AUTHORIZATION;
 use http::{Method, Request, Response};
 
 use self::script::{Reply, Script};
-use crate::sync::lock;
 use crate::{Call, Config, Error, ErrorKind, Event, Fault, Pacer, Payload, Receipt, Report, Token};
 
 /// Every scenario, each ready to be run once.
@@ -193,4 +192,9 @@ impl fmt::Debug for Scenario {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Scenario").field(&self.name()).finish()
     }
+}
+
+/// A driver's panic in one scenario must not hide the verdict, so poison is ignored.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

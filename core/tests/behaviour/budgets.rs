@@ -313,17 +313,38 @@ fn a_budget_is_still_unread_after_a_401() {
 }
 
 #[test]
-fn budgets_that_have_been_reset_make_room_before_one_that_is_spent() {
+fn the_budgets_of_500_tokens_are_all_kept_until_they_are_reset() {
     let mut world = World::new(Config::default());
     world.script([left(0, 600)]).call(get("/user")).unwrap();
-    world.github(|sent| left(4000, sent.at.as_secs()));
-    for number in 0..40 {
-        world
-            .call(get("/user").with("authorization", &format!("token {number}")))
-            .unwrap();
-        world.pass(secs(1));
+    world.github(|_| left(4000, 300));
+    for number in 0..500 {
+        let request = get("/user").with("authorization", &format!("token {number}"));
+        world.call(request).unwrap();
     }
-    assert_eq!(world.pacer.status(world.now).budgets.len(), 32);
+    assert_eq!(world.pacer.status(world.now).budgets.len(), 501);
+    world.pass(secs(400));
+    assert_eq!(world.pacer.status(world.now).budgets.len(), 1 + 32);
     world.call(get("/user")).unwrap();
     assert_eq!(world.now, secs(601));
+}
+
+#[test]
+fn a_server_error_counts_until_a_later_answer_shows_the_budget() {
+    let mut world = World::new(limits(|limits| limits.retries = 0));
+    world.script([left(4000, 600), reply(502), reply(502), left(3999, 600)]);
+    let remaining = [(); 4].map(|()| {
+        world.call(get("/user")).unwrap();
+        world.pacer.status(world.now).budgets[0].remaining
+    });
+    assert_eq!(remaining, [4000, 3999, 3998, 3999]);
+}
+
+#[test]
+fn a_long_run_of_server_errors_does_not_pass_for_a_spent_budget() {
+    let mut world = World::new(limits(|limits| limits.retries = 0));
+    world.script([left(200, 600)]).github(|_| reply(502));
+    for _ in 0..400 {
+        world.call(get("/user")).unwrap();
+    }
+    assert_eq!(world.now, secs(0));
 }

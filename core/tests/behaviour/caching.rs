@@ -155,7 +155,7 @@ fn a_read_that_overlaps_a_write_is_not_fresh_after_it() {
 fn news_from_elsewhere_ends_freshness_too() {
     let mut world = cached(minute());
     world.call(get("/repos/o/r")).unwrap();
-    drop(world.execute(world.pacer.invalidate("O", "r").unwrap()));
+    drop(world.execute(world.pacer.invalidate(world.now, "O", "r").unwrap()));
     assert_eq!(source(&mut world, get("/repos/o/r")), Source::Revalidated);
 }
 

@@ -41,20 +41,19 @@ fn trying_the_store(world: &mut World, path: &str) -> (Call, Event) {
 }
 
 #[test]
-fn a_lost_store_is_tried_ever_more_rarely_down_to_twice_a_minute() {
-    let mut world = World::shared(Config::default());
-    world.store.is_down = true;
-    for _ in 0..100 {
-        world.call(get("/user")).unwrap();
-        world.pass(secs(1));
+fn a_lost_store_is_tried_again_after_ten_times_as_long_as_the_try_took() {
+    for (took, gap) in [(0, 1), (2, 20), (10, 30)] {
+        let mut world = World::shared(Config::default());
+        world.store.is_down = true;
+        let (mut call, failure) = trying_the_store(&mut world, "/rate_limit");
+        world.pass(secs(took));
+        drop(call.step(world.now, failure));
+        while world.store.accesses.len() < 2 {
+            world.pass(millis(500));
+            call_in_passing(&mut world);
+        }
+        assert_eq!(world.now, secs(took + gap));
     }
-    let tries: Vec<_> = world
-        .store
-        .accesses
-        .iter()
-        .map(|(at, _)| at.as_secs())
-        .collect();
-    assert_eq!(tries, [0, 1, 3, 7, 15, 31, 61, 91]);
 }
 
 #[test]
@@ -62,7 +61,7 @@ fn while_one_call_tries_a_lost_store_the_others_go_on_without_it() {
     let mut world = World::shared(Config::default());
     lose_the_store(&mut world);
     world.pass(secs(1));
-    let _trying = trying_the_store(&mut world, "/user");
+    let _trying = trying_the_store(&mut world, "/rate_limit");
     let command = begin(&world, label()).step(world.now, Event::Ready);
     assert!(matches!(command, Command::Send(_)), "{command:?}");
 }
@@ -108,14 +107,17 @@ fn a_slow_write_keeps_its_lease_when_the_store_is_lost() {
 }
 
 #[test]
-fn a_lease_that_the_store_granted_just_before_it_was_lost_is_asked_for_again() {
+fn a_claim_that_the_store_took_just_before_it_was_lost_still_has_the_slot_alone() {
     let mut world = World::shared(Config::default());
-    let mut late = begin(&world, label());
-    let granted = world.execute(operation(late.step(world.now, Event::Ready)));
+    let mut first = begin(&world, label());
+    let taken = world.execute(operation(first.step(world.now, Event::Ready)));
     world.store.is_down = true;
-    let _sent_meanwhile = in_flight(&mut world, other_callers_label());
-    let command = past_the_store(&mut world, &mut late, Event::Stored(granted));
-    assert!(matches!(command, Command::Sleep(_)), "{command:?}");
+    world.start(other_callers_label());
+    world.pass(millis(100));
+    let command = past_the_store(&mut world, &mut first, Event::Stored(taken));
+    assert!(matches!(command, Command::Send(_)), "{command:?}");
+    world.pass(secs(5));
+    assert!(world.sent.is_empty());
 }
 
 #[test]
@@ -155,12 +157,12 @@ fn the_lease_of_a_process_that_dies_as_it_rejoins_expires_like_any_other() {
     let _write = in_flight(&mut world, label());
     world.pass(secs(5));
     world.store.is_down = false;
-    let _last_words = trying_the_store(&mut world, "/user");
+    let _last_words = trying_the_store(&mut world, "/rate_limit");
     let in_flight = [14, 1].map(|seconds| {
         world.pass(secs(seconds));
         world.refreshed(&other()).in_flight
     });
-    assert_eq!(in_flight, [1, 0]);
+    assert_eq!(in_flight, [2, 0]);
 }
 
 #[test]
@@ -212,27 +214,50 @@ fn the_cache_is_used_again_after_an_outage() {
 }
 
 #[test]
-fn neither_a_second_try_nor_a_refresh_passes_for_having_told_the_store() {
+fn a_refusal_that_comes_while_the_store_is_being_tried_still_reaches_it() {
     let mut world = World::shared(Config::default());
     lose_the_store(&mut world);
     let mut refused = in_flight(&mut world, get("/search/code"));
     world.store.is_down = false;
-    let tries = ["/user", "/graphql"].map(|path| {
-        world.pass(secs(5));
-        trying_the_store(&mut world, path)
-    });
+    world.pass(secs(5));
+    let (mut trying, answer) = trying_the_store(&mut world, "/user");
     drop(refused.step(world.now, refusal()));
     drop(refused);
-    let _calls = tries.map(|(mut call, answer)| {
-        drop(call.step(world.now, answer));
-        call
-    });
-    if let Some(op) = world.pacer.refresh(world.now) {
-        let op = world.execute(op);
-        world.pacer.refreshed(world.now, op);
-    }
+    let command = past_the_store(&mut world, &mut trying, answer);
+    assert!(matches!(command, Command::Sleep(_)), "{command:?}");
+    assert_eq!(world.refreshed(&other()).paused_for, Some(secs(30)));
+}
 
-    world.start(label());
+#[test]
+fn what_each_process_spends_in_an_outage_adds_up() {
+    let mut world = World::shared(Config::default());
+    let pacers = [world.pacer.clone(), other()];
+    for is_down in [false, true] {
+        world.store.is_down = is_down;
+        for pacer in pacers.iter().cycle().take(16) {
+            world.call_on(pacer, label()).unwrap();
+        }
+    }
     world.pass(secs(1));
-    assert_eq!(world.refreshed(&other()).paused_for, Some(secs(29)));
+    world.store.is_down = false;
+    for pacer in pacers.iter().cycle().take(4) {
+        world.call_on(pacer, get("/user")).unwrap();
+    }
+    let newcomer = World::process(Config::default(), 2);
+    assert_eq!(world.refreshed(&newcomer).writes_in_minute, 32);
+}
+
+#[test]
+fn an_identity_that_makes_no_request_still_hears_of_the_stores_return() {
+    let mut world = World::shared(Config::default().cache_ttl(secs(60)));
+    let (busy, quiet) = (world.pacer.with_identity("busy"), world.pacer.clone());
+    lose_the_store(&mut world);
+    world.pass(secs(1));
+    world.store.is_down = false;
+    world.github(|_| reply(200).body("[]"));
+    world.call_on(&busy, get("/repos/o/r/labels")).unwrap();
+    let op = world.execute(quiet.invalidate(world.now, "O", "r").unwrap());
+    assert_eq!(quiet.refreshed(world.now, op), None);
+    let answer = world.call_on(&busy, get("/repos/o/r/labels")).unwrap();
+    assert_eq!(receipt(&answer).source(), Source::Fetched);
 }

@@ -113,7 +113,7 @@ fn the_hourly_cap_counts_against_max_wait() {
 #[test]
 fn at_most_a_hundred_are_in_flight() {
     let mut world = World::new(limits(|limits| limits.quick_response = secs(60)));
-    world.call(get("/user")).unwrap();
+    world.call(get("/repos/o/r/pulls/999")).unwrap();
     world.github(|_| reply(200).taking(secs(30)));
     for number in 0..150 {
         world.start(get(&format!("/repos/o/r/pulls/{number}")));

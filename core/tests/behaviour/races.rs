@@ -1,7 +1,5 @@
 //! Cancellations and slow stores, at the worst moments. These calls are stepped by hand.
 
-use std::time::Duration;
-
 use ghpace_core::*;
 use http::Request;
 
@@ -15,13 +13,14 @@ fn a_write_cancelled_while_a_failing_store_settles_it_blocks_no_other() {
     let mut write = in_flight(&mut world, label());
     let settling = operation(write.step(world.now, done()));
     world.store.is_down = true;
+    world.pass(secs(1));
     world.call(get("/user")).unwrap();
     assert!(write.cancel(world.now).is_none());
     drop(world.execute(settling));
     world.call(label()).unwrap();
     assert_eq!(
         (world.now, world.pacer.status(world.now).writes_in_minute),
-        (Duration::ZERO, 2)
+        (secs(1), 2)
     );
 }
 
@@ -52,12 +51,10 @@ fn a_request_that_was_cleared_before_a_refusal_does_not_go_after_it() {
     let mut refused = in_flight(&mut world, get("/search/code"));
     let mut cleared = begin(&world, get("/user"));
     let asked = world.execute(operation(cleared.step(world.now, Event::Ready)));
-    let loading = operation(cleared.step(world.now, Event::Stored(asked)));
     drop(refused.step(world.now, refusal()));
-    drop(past_the_store(&mut world, &mut refused, empty_body()));
+    drop(refused.step(world.now, empty_body()));
 
-    let loaded = Event::Stored(world.execute(loading));
-    let command = past_the_store(&mut world, &mut cleared, loaded);
+    let command = past_the_store(&mut world, &mut cleared, Event::Stored(asked));
     assert!(
         matches!(command, Command::Sleep(Some(span)) if span == secs(30)),
         "{command:?}"
@@ -73,9 +70,9 @@ fn operations_that_overtake_each_other_leave_the_later_ledger_in_view() {
         let mut other = in_flight(&mut world, label());
         drop(refused.step(world.now, refusal()));
         let issued_first = operation(refused.step(world.now, empty_body()));
+        world.pass(secs(1));
         let issued_second = operation(other.step(world.now, done()));
         let ran_first = world.execute(issued_second);
-        world.pass(secs(1));
         let mut returns = [
             (&mut other, ran_first),
             (&mut refused, world.execute(issued_first)),
@@ -84,7 +81,13 @@ fn operations_that_overtake_each_other_leave_the_later_ledger_in_view() {
         for (call, op) in returns {
             drop(call.step(world.now, Event::Stored(op)));
         }
-        assert_eq!(world.pacer.status(world.now).paused_for, Some(secs(30)));
+        assert_eq!(world.pacer.status(world.now).paused_for, Some(secs(29)));
+        let newcomer = World::process(Config::default(), 1);
+        let seen = world.refreshed(&newcomer);
+        assert_eq!(
+            (seen.paused_for, seen.writes_in_minute, seen.in_flight),
+            (Some(secs(29)), 1, 0)
+        );
     }
 }
 
@@ -125,11 +128,11 @@ fn what_happens_while_a_process_rejoins_is_not_lost() {
     drop(write.step(world.now, done()));
     drop(refused.step(world.now, refusal()));
     drop(refused.step(world.now, empty_body()));
-    drop(rejoining.step(world.now, Event::Stored(rejoined)));
-    let command = past_the_store(&mut world, &mut rejoining, Event::Ready);
+    let command = past_the_store(&mut world, &mut rejoining, Event::Stored(rejoined));
     assert!(matches!(command, Command::Sleep(_)), "{command:?}");
+    drop(refused);
     let leaving = rejoining.cancel(world.now).unwrap();
-    drop((world.execute(leaving), refused));
+    drop(world.execute(leaving));
 
     let answer = world.call_on(&other, labels()).unwrap();
     assert_eq!(
@@ -139,7 +142,7 @@ fn what_happens_while_a_process_rejoins_is_not_lost() {
 }
 
 #[test]
-fn a_read_that_steps_aside_for_its_twin_leaves_no_place_in_line() {
+fn a_read_that_steps_aside_for_an_identical_one_leaves_no_place_in_line() {
     let mut world = World::shared(limits(|limits| limits.rest_points = 1));
     world.github(|_| reply(200).body("{}").taking(secs(1)));
     world.call(get("/user")).unwrap();
@@ -183,14 +186,29 @@ fn a_token_that_changes_after_a_wait_is_not_sent_into_its_own_refusal() {
 }
 
 #[test]
-fn of_operations_that_ran_in_the_same_instant_the_last_to_return_stays_in_view() {
+fn calls_that_end_while_an_operation_runs_share_the_next() {
     let mut world = World::shared(Config::default());
-    let mut calls = [label(), get("/search/code")].map(|request| in_flight(&mut world, request));
-    let ops = calls
-        .each_mut()
-        .map(|call| operation(call.step(world.now, done())));
-    for (call, op) in calls.iter_mut().zip(ops) {
-        drop(call.step(world.now, Event::Stored(world.execute(op))));
+    let requests = [label(), get("/search/code"), get("/rate_limit")];
+    let [mut first, mut second, mut third] = requests.map(|it| in_flight(&mut world, it));
+    let running = operation(first.step(world.now, done()));
+    for call in [&mut second, &mut third] {
+        assert!(matches!(call.step(world.now, done()), Command::Sleep(_)));
     }
-    assert_eq!(world.pacer.status(world.now).in_flight, 0);
+    drop(first.step(world.now, Event::Stored(world.execute(running))));
+    drop(past_the_store(&mut world, &mut second, Event::Ready));
+    let command = third.step(world.now, Event::Ready);
+    assert!(matches!(command, Command::Done(_)), "{command:?}");
+    let newcomer = World::process(Config::default(), 1);
+    assert_eq!(world.refreshed(&newcomer).in_flight, 0);
+}
+
+#[test]
+fn a_call_that_is_cancelled_before_its_operation_starts_still_settles() {
+    let mut world = World::shared(Config::default());
+    let mut write = in_flight(&mut world, label());
+    drop(operation(write.step(world.now, done())));
+    let last = write.cancel(world.now).unwrap();
+    drop(world.execute(last));
+    let seen = world.refreshed(&World::process(Config::default(), 1));
+    assert_eq!((seen.in_flight, seen.writes_in_minute), (0, 1));
 }

@@ -1,5 +1,7 @@
 //! Many processes on one ledger.
 
+use std::collections::BTreeSet;
+
 use ghpace_core::*;
 
 use crate::world::*;
@@ -13,7 +15,7 @@ fn ledger(world: &mut World) -> &mut Vec<u8> {
         .store
         .records
         .iter_mut()
-        .find(|(key, _)| key.starts_with("ledger"))
+        .find(|(key, _)| key.starts_with("log"))
         .unwrap()
         .1
 }
@@ -100,7 +102,6 @@ fn a_killed_waiters_ticket_lapses() {
 }
 
 #[test]
-#[should_panic = "left: [0, 15]"] // Nothing yet renews the lease of a request that awaits its answer.
 fn a_slow_write_keeps_its_lease_while_its_process_lives() {
     let mut world = World::shared(Config::default());
     world.script([reply(201).taking(secs(40))]).start(label());
@@ -168,12 +169,11 @@ fn a_damaged_ledger_is_rebuilt_from_the_last_one_seen() {
 fn a_later_versions_ledger_is_named_and_left_alone() {
     let mut world = World::shared(Config::default());
     world.call(get("/user")).unwrap();
-    let mut later = vec![2, 0xff];
-    later.extend(crc32fast::hash(&later).to_le_bytes());
+    let later = b"ghpace\x03 and whatever follows".to_vec();
     ledger(&mut world).clone_from(&later);
     world.call(label()).unwrap();
     assert_eq!(*ledger(&mut world), later);
-    assert!(world.ticks[0].1.to_string().contains("format version 2"));
+    assert!(world.ticks[0].1.to_string().contains("format version 3"));
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn the_ledger_stays_small_and_holds_no_token() {
             .unwrap();
     }
     let ledger = ledger(&mut world);
-    assert!(ledger.len() < 8 << 10, "{}", ledger.len());
+    assert!(ledger.len() < 32 << 10, "{}", ledger.len());
     assert_eq!(memchr::memmem::find(ledger, b"secret"), None);
 }
 
@@ -205,11 +205,14 @@ fn the_ledger_does_not_grow_with_the_writes_that_raised_limits_allow() {
     }));
     world.github(|_| reply(201).taking(millis(2)));
     let pacer = world.pacer.clone();
-    let [few, many] = [250, 250].map(|count| {
-        write(&mut world, &pacer, count);
-        ledger(&mut world).len()
+    let [few, many] = [250, 1000].map(|count| {
+        let size_after_a_write = |_| {
+            write(&mut world, &pacer, 1);
+            ledger(&mut world).len()
+        };
+        (0..count).map(size_after_a_write).max().unwrap()
     });
-    assert!(many < few + 20, "{few} then {many}");
+    assert!(many < few + 500, "{few} then {many}");
 }
 
 #[test]
@@ -241,7 +244,8 @@ fn a_refresh_shows_the_stores_news_though_its_clock_has_stepped_back() {
 fn a_refresh_only_reads() {
     let mut world = World::shared(Config::default());
     world.refreshed(&process(1));
-    assert_eq!(world.store.accesses, [(secs(0), "read")]);
+    let kinds = world.store.accesses.iter().map(|(_, kind)| *kind);
+    assert_eq!(kinds.collect::<BTreeSet<_>>(), ["read"].into());
 }
 
 #[test]

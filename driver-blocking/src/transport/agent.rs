@@ -30,7 +30,6 @@ pub(super) fn send(
 ) -> Result<Response<Body>, Fault> {
     let (mut head, body) = request.into_parts();
     let takes_body = [Method::POST, Method::PUT, Method::PATCH].contains(&head.method);
-    let is_head = head.method == Method::HEAD;
     let body = match body.length() {
         Some(0) if !takes_body => SendBody::none(),
         length => {
@@ -46,10 +45,6 @@ pub(super) fn send(
         .proxy(proxy)
         .build();
     let response = agent.run(request).map_err(fault)?;
-    // HTTP gives these no body, and ureq would fail to decompress it if the headers name gzip.
-    if is_head || matches!(response.status().as_u16(), 204 | 304) {
-        return Ok(response.map(|_| Body::empty()));
-    }
     Ok(response.map(|body| Body::reader(body.into_reader(), None)))
 }
 

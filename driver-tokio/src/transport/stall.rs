@@ -1,7 +1,7 @@
 //! A connection that fails once nothing has moved on it for a while.
 //!
 //! The crates that do this move their timer at every read, which costs a system call each time, and
-//! on loopback a fifth of a request. This timer is left alone until it rings.
+//! on loopback a fifth of a request. This timer is left alone until it expires.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -11,6 +11,10 @@ use std::time::Duration;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_util::client::legacy::connect::{Connected, Connection};
 use tokio::time::{Instant, Sleep, sleep};
+
+/// A timer that expires this late shows that the process was not running, as when it is suspended.
+/// The runtime then gets as long again to notice what has arrived meanwhile.
+const CATCH_UP: Duration = Duration::from_millis(100);
 
 pub(super) struct Watched<T> {
     stream: T,
@@ -33,10 +37,13 @@ impl<T> Watched<T> {
         let deadline = *self.stalled_since.get_or_insert_with(Instant::now) + self.longest_stall;
         loop {
             ready!(self.timer.as_mut().poll(context));
-            if self.timer.deadline() >= deadline {
+            let (due, now) = (self.timer.deadline(), Instant::now());
+            if due >= deadline && now < due + CATCH_UP {
                 return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
             }
-            self.timer.as_mut().reset(deadline);
+            let is_late = now >= deadline + CATCH_UP;
+            let next = if is_late { now + CATCH_UP } else { deadline };
+            self.timer.as_mut().reset(next);
         }
     }
 
@@ -146,6 +153,18 @@ mod tests {
             (error.kind(), began.elapsed()),
             (io::ErrorKind::TimedOut, STALL)
         );
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn an_answer_that_is_noticed_just_after_a_suspension_is_no_stall() {
+        let (mut ours, mut theirs) = connection();
+        let suspend_then_answer = async {
+            tokio::time::advance(STALL * 2).await;
+            sleep(CATCH_UP / 2).await;
+            theirs.write_u8(7).await.unwrap();
+        };
+        let (read, ()) = tokio::join!(biased; ours.read_u8(), suspend_then_answer);
+        assert_eq!(read.unwrap(), 7);
     }
 
     #[tokio::test(start_paused = true)]

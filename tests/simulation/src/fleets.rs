@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use ghpace_core::Priority;
 
 use crate::chance::{Latency, millis, secs};
-use crate::expected::{Defect, EXPECTED};
 use crate::history::End;
 use crate::invariants::{check_all, ensure};
 use crate::knowledge::NEWS_DELAY;
@@ -67,10 +67,8 @@ impl Fleet {
         Simulation::run(&self.scenario, &self.jobs, Rng::with_seed(0), is_traced)
     }
 
-    fn check(
-        &self,
-        target: impl FnOnce(&Simulation<'_>) -> Result<(), String>,
-    ) -> Result<(), String> {
+    #[track_caller]
+    fn check(&self, target: impl FnOnce(&Simulation<'_>) -> Result<(), String>) {
         let run = self.run();
         let ends = run
             .history
@@ -83,18 +81,7 @@ impl Fleet {
             run.history.operations.len(),
             ends.max().unwrap_or_default()
         );
-        target(&run).and_then(|()| check_all(&run, &[]))
-    }
-}
-
-/// While `defect` is listed, `result` must be a failure that mentions `symptom`. After that it must pass.
-#[track_caller]
-fn passes_but_for(defect: Defect, symptom: &str, result: Result<(), String>) {
-    match (result, EXPECTED.contains(&defect)) {
-        (Ok(()), false) => {}
-        (Ok(()), true) => panic!("{defect:?} no longer shows: delete it from EXPECTED"),
-        (Err(breach), true) if breach.contains(symptom) => println!("fails as expected: {breach}"),
-        (Err(breach), _) => panic!("{breach}"),
+        assert_eq!(target(&run).and_then(|()| check_all(&run)), Ok(()));
     }
 }
 
@@ -129,11 +116,7 @@ fn distant_writers(workers: usize, writes_each: usize) {
     // GitHub lets 80 writes in at once, and 80 more with each minute.
     let floor = secs(60) * (fleet.jobs.len() as u32 - 1).div_euclid(80);
     fleet.scenario.deadline = floor * 115 / 100;
-    passes_but_for(
-        Defect::UpdatesContend,
-        "in time",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
@@ -152,11 +135,7 @@ fn sixteen_distant_readers_make_800_reads_in_ten_seconds() {
     fleet.store_round_trip(millis(30));
     fleet.all_work(Kind::Read, 50, 8);
     fleet.scenario.deadline = secs(10);
-    passes_but_for(
-        Defect::UpdatesContend,
-        "in time",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
@@ -166,7 +145,7 @@ fn a_stricter_job_gets_its_turns() {
     fleet.scenario.processes[1].limits.write_window = 40;
     fleet.work(0, secs(0), Kind::Post, 600, 1);
     fleet.work(1, secs(30), Kind::Post, 10, 1);
-    let result = fleet.check(|run| {
+    fleet.check(|run| {
         let (ended, _) = run.history.calls[609].end.as_ref().ok_or("it never ends")?;
         ensure!(
             *ended <= secs(30 + 130),
@@ -174,7 +153,45 @@ fn a_stricter_job_gets_its_turns() {
         );
         all_answered_with_no_trip(run)
     });
-    passes_but_for(Defect::StricterProcessStarves, "the stricter job", result);
+}
+
+/// How long each of the calls from `first` on took.
+fn durations(run: &Simulation<'_>, first: usize) -> Vec<Duration> {
+    let calls = run.history.calls[first..].iter();
+    calls
+        .map(|call| call.end.as_ref().map_or(Duration::MAX, |(at, _)| *at) - call.began)
+        .collect()
+}
+
+#[test]
+fn one_call_beside_a_bulk_job_takes_under_two_seconds() {
+    for (kind, bulk) in [(Kind::Post, 200), (Kind::Read, 1800)] {
+        let mut fleet = Fleet::of(2);
+        fleet.store_round_trip(millis(30));
+        fleet.scenario.processes[0].priority = Priority::Low;
+        fleet.work(0, secs(0), kind, bulk, 8);
+        for second in [5, 30, 55, 62, 90] {
+            fleet.work(1, secs(second), kind, 1, 1);
+        }
+        fleet.check(|run| {
+            let took = durations(run, bulk);
+            ensure!(took.iter().all(|it| *it < secs(2)), "{kind:?}: {took:?}");
+            all_answered_with_no_trip(run)
+        });
+    }
+}
+
+#[test]
+fn low_priority_keeps_one_turn_in_five() {
+    let mut fleet = Fleet::of(3);
+    fleet.scenario.processes[0].priority = Priority::Low;
+    fleet.all_work(Kind::Post, 120, 1);
+    fleet.check(|run| {
+        let first = run.history.attempts.iter().take(250);
+        let low = first.filter(|it| run.jobs[it.job].process == 0).count();
+        ensure!((50..=70).contains(&low), "{low} of 250 had low priority");
+        all_answered_with_no_trip(run)
+    });
 }
 
 #[test]
@@ -191,11 +208,7 @@ fn spending_in_an_outage_adds_up() {
     // By then both are due to have tried the store again.
     fleet.work(0, secs(45), Kind::Post, 1, 1);
     fleet.work(1, secs(47), Kind::Post, 1, 1);
-    passes_but_for(
-        Defect::OutageSpendingIsLost,
-        "are counted",
-        fleet.check(each_write_is_counted),
-    );
+    fleet.check(each_write_is_counted);
 }
 
 #[test]
@@ -212,11 +225,7 @@ fn a_process_rejoins_though_the_call_that_found_the_store_is_cancelled() {
     fleet.jobs[1].interruption = Some((1, Interruption::Cancelled));
     fleet.work(1, secs(99), Kind::Post, 1, 1);
     fleet.work(0, millis(101_500), Kind::Post, 1, 1);
-    passes_but_for(
-        Defect::CancelledOperationIsIgnored,
-        "WritesInFlight",
-        fleet.check(no_trip),
-    );
+    fleet.check(no_trip);
 }
 
 #[test]
@@ -228,11 +237,7 @@ fn after_a_flush_every_process_restores_its_share() {
         fleet.work(process, secs(30 + process as u64), Kind::Post, 1, 1);
     }
     fleet.scenario.faults.store.flushes.push(secs(20));
-    passes_but_for(
-        Defect::FlushedSpendingIsLost,
-        "are counted",
-        fleet.check(each_write_is_counted),
-    );
+    fleet.check(each_write_is_counted);
 }
 
 /// A write that was in flight when the store failed may count twice, one for each process.
@@ -253,18 +258,13 @@ fn a_slow_write_keeps_its_slot() {
     let mut fleet = Fleet::of(2);
     fleet.scenario.faults.stalled_writes = 100;
     fleet.all_work(Kind::Post, 1, 1);
-    passes_but_for(
-        Defect::LeaseLapsesInFlight,
-        "WritesInFlight",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
 fn a_process_suspended_before_it_sends_asks_again() {
     let mut fleet = Fleet::of(2);
     fleet.store_round_trip(millis(50));
-    fleet.scenario.faults.store.is_optimistic = false;
     fleet.scenario.faults.server = Latency::about(secs(5));
     // The store's first reply is on its way by then.
     fleet.scenario.faults.suspensions.push(Outage {
@@ -273,11 +273,7 @@ fn a_process_suspended_before_it_sends_asks_again() {
     });
     fleet.work(0, secs(0), Kind::Post, 1, 1);
     fleet.work(1, secs(28), Kind::Post, 1, 1);
-    passes_but_for(
-        Defect::LapsedLeaseIsUsed,
-        "WritesInFlight",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
@@ -295,11 +291,7 @@ fn a_suspension_does_not_count_against_max_wait() {
     fleet.work(0, secs(1), Kind::Read, 1, 1);
     fleet.work(0, secs(2), Kind::Search, 1, 1);
     fleet.work(0, secs(4), Kind::Read, 1, 1);
-    passes_but_for(
-        Defect::SuspensionCountsAsWaiting,
-        "MaxWaitHolds",
-        fleet.check(|_| Ok(())),
-    );
+    fleet.check(|_| Ok(()));
 }
 
 #[test]
@@ -307,7 +299,7 @@ fn costly_queries_stop_in_time() {
     let mut fleet = Fleet::of(1);
     fleet.scenario.query_cost = 51;
     fleet.all_work(Kind::Query, 130, 8);
-    let result = fleet.check(|run| {
+    fleet.check(|run| {
         let early = run
             .history
             .attempts
@@ -317,7 +309,6 @@ fn costly_queries_stop_in_time() {
         ensure!(early > 80, "only {early} queries went before the reset");
         all_answered_with_no_trip(run)
     });
-    passes_but_for(Defect::QueriesCountAsOnePoint, "Primary", result);
 }
 
 #[test]
@@ -329,11 +320,7 @@ fn two_tokens_of_one_identity_share_a_quota() {
     ) = (2, true);
     fleet.scenario.faults.network = Latency::about(millis(95));
     fleet.all_work(Kind::Search, 25, 8);
-    passes_but_for(
-        Defect::TokensOfAnIdentityCountApart,
-        "Primary",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
@@ -349,11 +336,7 @@ fn a_spent_quota_is_remembered_among_many_tokens() {
         fleet.work(1, secs(second), Kind::Query, 1, 1);
     }
     fleet.work(0, secs(100), Kind::Read, 1, 1);
-    passes_but_for(
-        Defect::SpentQuotaIsEvicted,
-        "Primary",
-        fleet.check(|_| Ok(())),
-    );
+    fleet.check(|_| Ok(()));
 }
 
 #[test]
@@ -365,11 +348,7 @@ fn a_token_that_changes_during_a_wait_keeps_to_its_own_quota() {
     // The gaps between comments outlast the token. Meanwhile its successor's quota is spent.
     fleet.work(0, secs(98), Kind::Comment, 3, 3);
     fleet.work(1, secs(100), Kind::Read, 12, 1);
-    passes_but_for(
-        Defect::NewTokenUsesTheOldLease,
-        "Primary",
-        fleet.check(all_answered),
-    );
+    fleet.check(all_answered);
 }
 
 #[test]
@@ -384,11 +363,7 @@ fn requests_whose_answers_are_lost_count_against_a_new_quota() {
     }
     fleet.scenario.faults.server = Latency::about(millis(200));
     fleet.work(0, secs(85), Kind::Search, 29, 29);
-    passes_but_for(
-        Defect::LostAnswersAreNotCounted,
-        "Primary",
-        fleet.check(no_trip),
-    );
+    fleet.check(no_trip);
 }
 
 #[test]
@@ -396,11 +371,7 @@ fn server_errors_count_against_a_quota() {
     let mut fleet = Fleet::of(1);
     fleet.scenario.faults.server_errors = 70;
     fleet.all_work(Kind::Search, 100, 8);
-    passes_but_for(
-        Defect::ServerErrorsAreNotCounted,
-        "Primary",
-        fleet.check(no_trip),
-    );
+    fleet.check(no_trip);
 }
 
 #[test]
@@ -408,12 +379,11 @@ fn quick_answers_trip_the_server_time_only_once() {
     let mut fleet = Fleet::of(1);
     fleet.scenario.faults.server = Latency::about(millis(200));
     fleet.all_work(Kind::Read, 1200, 8);
-    let result = fleet.check(|run| {
+    fleet.check(|run| {
         let trips = run.github.trips.len();
         ensure!(trips <= 1, "{trips} trips");
         all_answered(run)
     });
-    passes_but_for(Defect::QuickAnswersAreNeverCounted, "trips", result);
 }
 
 #[test]
@@ -421,11 +391,7 @@ fn a_slow_endpoint_is_timed_before_it_is_crowded() {
     let mut fleet = Fleet::of(1);
     fleet.scenario.faults.server = Latency::about(secs(3));
     fleet.all_work(Kind::Query, 60, 60);
-    passes_but_for(
-        Defect::UntimedRequestsGoAllAtOnce,
-        "ServerTime",
-        fleet.check(all_answered_with_no_trip),
-    );
+    fleet.check(all_answered_with_no_trip);
 }
 
 #[test]
@@ -433,12 +399,11 @@ fn a_hidden_ceiling_is_learnt_once_for_the_fleet() {
     let mut fleet = Fleet::of(4);
     fleet.scenario.hidden_ceiling = Some(30);
     fleet.all_work(Kind::Post, 40, 1);
-    let result = fleet.check(|run| {
+    fleet.check(|run| {
         let trips = run.github.trips.len();
         ensure!(trips == 2, "{trips} trips");
         all_answered(run)
     });
-    result.unwrap();
 }
 
 /// The others read until just before the rejection, and so may hold leave to go on. They come back
@@ -457,7 +422,7 @@ fn a_pause_reaches_everyone_within_half_a_second() {
             fleet.work(process, blocks_at + millis(later), Kind::Read, 1, 1);
         }
     }
-    let result = fleet.check(|run| {
+    fleet.check(|run| {
         let seen = run
             .history
             .pauses
@@ -476,5 +441,4 @@ fn a_pause_reaches_everyone_within_half_a_second() {
         );
         all_answered(run)
     });
-    result.unwrap();
 }

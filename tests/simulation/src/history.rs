@@ -51,8 +51,6 @@ pub enum End {
 pub struct Attempt {
     pub job: usize,
     pub credential: Credential,
-    /// Whether the token changed after the ledger was asked.
-    pub was_rotated: bool,
     /// When its call last came from anything but the store or the token source. The core can have
     /// decided to send it at any time from then on.
     pub decided: Duration,
@@ -81,7 +79,8 @@ pub struct Operation {
     pub issued: Duration,
     /// `Duration::MAX` while it runs.
     pub ended: Duration,
-    pub changed_a_record: bool,
+    /// Whether the core got it back. It does not from a heartbeat, or once its call is cancelled.
+    pub was_returned: bool,
     pub failure: Option<Failure>,
 }
 

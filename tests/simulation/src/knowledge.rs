@@ -3,12 +3,11 @@
 //! This is worked out from the faults and from when store operations ran, and never from what they
 //! held. So it is the same for any core, however it uses the store.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
 use crate::chance::{millis, secs};
-use crate::expected::Defect;
 use crate::history::{Attempt, End, Operation};
 use crate::simulation::Simulation;
 use crate::store::Failure;
@@ -21,85 +20,70 @@ const REPORT_DELAY: Duration = secs(2);
 const RETRY_DELAY: Duration = secs(35);
 const NEVER: Duration = Duration::MAX;
 
-/// A process's life, and a ledger.
-type Member = (usize, usize);
-
 pub struct Knowledge<'a> {
     pub run: &'a Simulation<'a>,
-    tolerated: &'a [Defect],
-    members: BTreeMap<Member, Contact<'a>>,
+    /// By the life of a process.
+    contacts: BTreeMap<usize, Contact<'a>>,
 }
 
-/// One member's dealings with the store.
+/// One process's dealings with the store.
 #[derive(Default)]
 struct Contact<'a> {
     operations: Vec<&'a Operation>,
-    /// Each from an operation that failed until the member is back at the store.
+    /// Each from an operation that failed until the process is back at the store.
     gaps: Vec<Range<Duration>>,
-    /// Each from a flush until the member has had its chance to restore what it knew.
+    /// Each from a flush until the process has had its chance to restore what it knew.
     restorations: Vec<Range<Duration>>,
 }
 
 impl<'a> Knowledge<'a> {
-    /// Each of the `tolerated` defects widens one excuse.
-    pub fn new(run: &'a Simulation<'a>, tolerated: &'a [Defect]) -> Self {
+    pub fn new(run: &'a Simulation<'a>) -> Self {
         let mut known = Self {
             run,
-            tolerated,
-            members: BTreeMap::new(),
+            contacts: BTreeMap::new(),
         };
-        let mut members = BTreeMap::<Member, Contact<'_>>::new();
+        let mut contacts = BTreeMap::<usize, Contact<'_>>::new();
         for job in 0..run.jobs.len() {
-            members.entry(known.member(job)).or_default();
+            contacts.entry(known.life(job)).or_default();
         }
-        let mut failures = Vec::new();
         for operation in &run.history.operations {
-            let member = known.member(operation.job);
-            members.get_mut(&member).unwrap().operations.push(operation);
-            match operation.failure {
-                Some(Failure::Outage) => failures.push((member.0, operation)),
-                Some(Failure::Contention) if known.tolerates(Defect::UpdatesContend) => {
-                    failures.push((member.0, operation))
-                }
-                _ => {}
-            }
+            let contact = contacts.get_mut(&known.life(operation.job)).unwrap();
+            contact.operations.push(operation);
         }
-        for (member, contact) in &mut members {
-            // A process may take a failure on one ledger to mean that the whole store is down.
-            for (_, failed) in failures.iter().filter(|(life, _)| *life == member.0) {
-                let end = known.back_at_store(*member, contact, failed.ended);
+        for (life, contact) in &mut contacts {
+            for failed in contact.operations.clone() {
+                if failed.failure != Some(Failure::Outage) {
+                    continue;
+                }
+                let end = known.back_at_store(*life, contact, failed.ended);
                 match contact.gaps.last_mut() {
                     Some(gap) if failed.issued <= gap.end => gap.end = gap.end.max(end),
                     _ => contact.gaps.push(failed.issued..end),
                 }
             }
             for flush in &run.scenario.faults.store.flushes {
-                let end = known.back_at_store(*member, contact, *flush);
+                let end = known.back_at_store(*life, contact, *flush);
                 contact.restorations.push(*flush..end);
             }
         }
-        known.members = members;
+        known.contacts = contacts;
         known
     }
 
-    pub fn tolerates(&self, defect: Defect) -> bool {
-        self.tolerated.contains(&defect)
-    }
-
     pub fn is_same_process(&self, one: &Attempt, other: &Attempt) -> bool {
-        self.member(one.job).0 == self.member(other.job).0
+        self.life(one.job) == self.life(other.job)
     }
 
     pub fn is_same_ledger(&self, one: &Attempt, other: &Attempt) -> bool {
-        self.member(one.job).1 == self.member(other.job).1
+        let ledger = |job: usize| self.run.scenario.ledger_of(self.run.jobs[job].user);
+        ledger(one.job) == ledger(other.job)
     }
 
     /// Whether the cores were told that the two draw on the same primary quotas.
     pub fn is_same_account(&self, one: &Attempt, other: &Attempt) -> bool {
         let is_same_identity =
             self.run.scenario.has_identities && one.credential.user == other.credential.user;
-        one.credential.is_same_account(other.credential)
-            || (is_same_identity && !self.tolerates(Defect::TokensOfAnIdentityCountApart))
+        one.credential.is_same_account(other.credential) || is_same_identity
     }
 
     /// Why the process that sent `own` could not know that `other` was sent, if it could not.
@@ -119,23 +103,7 @@ impl<'a> Knowledge<'a> {
 
     /// Whether the process that sent `own` must have had the answer to `other` by then.
     pub fn has_answer(&self, own: &Attempt, other: &Attempt) -> bool {
-        if !other.was_answered
-            || !self.is_same_ledger(own, other)
-            || other.ended > own.decided
-            || self.is_lost_in_flush(other, own.sent)
-        {
-            return false;
-        }
-        let was_cancelled = matches!(
-            self.run.history.calls[other.job].end,
-            Some((_, End::Cancelled { .. }))
-        );
-        if self.tolerates(Defect::CancelledOperationIsIgnored)
-            && was_cancelled
-            && other.noted.is_none()
-            && (self.has_gap(other, self.reported(other), Duration::ZERO)
-                || self.has_gap(own, own.sent, Duration::ZERO))
-        {
+        if !other.was_answered || !self.is_same_ledger(own, other) || other.ended > own.decided {
             return false;
         }
         if self.is_same_process(own, other) {
@@ -172,7 +140,7 @@ impl<'a> Knowledge<'a> {
             }
             None => due,
         };
-        let life = self.member(attempt.job).0;
+        let life = self.life(attempt.job);
         let was_killed = self.run.history.calls.iter().any(|call| {
             call.life == life && matches!(call.end, Some((at, End::Killed)) if at <= reported)
         });
@@ -181,9 +149,6 @@ impl<'a> Knowledge<'a> {
 
     /// What kept from `own`'s process the news of `other` up to the time `news`.
     fn obstacle(&self, own: &Attempt, other: &Attempt, news: Duration) -> Option<&'static str> {
-        if self.is_lost_in_flush(other, own.sent) {
-            return Some("a flush erased it for good");
-        }
         if self.is_same_process(own, other) {
             return None;
         }
@@ -196,9 +161,7 @@ impl<'a> Knowledge<'a> {
                     < self.reported(other).max(self.away_until(other))
         };
         let were_away = |gap: &Range<Duration>| {
-            gap.start <= news
-                && other.decided < gap.end
-                && (is_too_late(gap.end) || self.tolerates(Defect::OutageSpendingIsLost))
+            gap.start <= news && other.decided < gap.end && is_too_late(gap.end)
         };
         if ours.gaps.iter().any(was_away) {
             return Some("the process had lost the store");
@@ -211,56 +174,8 @@ impl<'a> Knowledge<'a> {
         };
         let had_erased_own =
             |flush: &Range<Duration>| own.decided < flush.start && flush.start < other.sent;
-        if theirs.restorations.iter().any(was_erased)
-            || ours.restorations.iter().any(had_erased_own)
-        {
-            return Some("the store had just been flushed");
-        }
-        // What the process spent in an outage took the place of what others spent meanwhile.
-        let displaced = |gap: &Range<Duration>| gap.start <= own.sent && other.decided < gap.end;
-        (self.tolerates(Defect::OutageSpendingIsLost) && ours.gaps.iter().any(displaced))
-            .then_some("the process had lost the store")
-    }
-
-    // Each of the next three is false unless its defect is tolerated.
-
-    pub fn is_lost_in_flush(&self, attempt: &Attempt, by: Duration) -> bool {
-        let flushes = &self.run.scenario.faults.store.flushes;
-        self.tolerates(Defect::FlushedSpendingIsLost)
-            && flushes.iter().any(|at| (attempt.decided..by).contains(at))
-    }
-
-    pub fn has_quota_evicted(&self, own: &Attempt) -> bool {
-        let earlier = self
-            .run
-            .history
-            .attempts
-            .iter()
-            .filter(|other| other.sent < own.sent);
-        let quota = |other: &Attempt| {
-            (
-                other.credential.secret(),
-                self.run.jobs[other.job].kind.resource(),
-            )
-        };
-        self.tolerates(Defect::SpentQuotaIsEvicted)
-            && earlier.map(quota).collect::<BTreeSet<_>>().len() > 32
-    }
-
-    /// Once every update takes seconds, places in line lapse before they can be used, and nobody goes.
-    pub fn is_jammed(&self) -> bool {
-        let ended = self
-            .run
-            .history
-            .operations
-            .iter()
-            .rev()
-            .filter(|operation| operation.ended < NEVER);
-        let last: Duration = ended
-            .take(1000)
-            .map(|operation| operation.ended - operation.issued)
-            .sum();
-        self.tolerates(Defect::UpdatesContend) && last > secs(2) * 1000
+        (theirs.restorations.iter().any(was_erased) || ours.restorations.iter().any(had_erased_own))
+            .then_some("the store had just been flushed")
     }
 
     /// The end of the last gap that `attempt` was out in.
@@ -270,17 +185,10 @@ impl<'a> Knowledge<'a> {
         during.map(|gap| gap.end).max().unwrap_or_default()
     }
 
-    /// When a member that lost touch at `since` has told the store what it knows. One operation
+    /// When a process that lost touch at `since` has told the store what it knows. One operation
     /// shows it how the store stands, and if another follows at once, that may bring the rest.
-    fn back_at_store(&self, member: Member, contact: &Contact<'_>, since: Duration) -> Duration {
-        let is_wasted = |operation: &Operation| {
-            let end = &self.run.history.calls[operation.job].end;
-            self.tolerates(Defect::CancelledOperationIsIgnored)
-                && matches!(end, Some((at, End::Cancelled { .. })) if *at <= operation.ended)
-        };
-        let first = contact.issued_from(since).find(|operation| {
-            operation.changed_a_record && operation.failure.is_none() && !is_wasted(operation)
-        });
+    fn back_at_store(&self, life: usize, contact: &Contact<'_>, since: Duration) -> Duration {
+        let first = contact.issued_from(since).find(|it| brought_news(it));
         let back = first.map_or(NEVER, |first| {
             let next = contact.issued_from(first.ended).next();
             next.filter(|next| next.issued <= first.ended + NEWS_DELAY)
@@ -289,28 +197,22 @@ impl<'a> Knowledge<'a> {
         });
         // One that sends on without even trying the store has no excuse.
         let (history, store) = (&self.run.history, &self.run.scenario.faults.store);
-        let later = &history.operations[history
-            .operations
-            .partition_point(|operation| operation.issued < since)..];
-        let tried = later
-            .iter()
-            .find(|operation| self.member(operation.job).0 == member.0);
+        let tried = contact.issued_from(since).next();
         let overdue = since + RETRY_DELAY..tried.map_or(NEVER, |tried| tried.issued);
         let careless = history.attempts.iter().find(|attempt| {
             overdue.contains(&attempt.decided)
-                && self.member(attempt.job) == member
+                && self.life(attempt.job) == life
                 && !store.is_down(self.run.jobs[attempt.job].process, attempt.decided)
         });
         careless.map_or(back, |attempt| attempt.decided.min(back))
     }
 
-    fn member(&self, job: usize) -> Member {
-        let ledger = self.run.scenario.ledger_of(self.run.jobs[job].user);
-        (self.run.history.calls[job].life, ledger)
+    fn life(&self, job: usize) -> usize {
+        self.run.history.calls[job].life
     }
 
     fn contact(&self, attempt: &Attempt) -> &Contact<'a> {
-        &self.members[&self.member(attempt.job)]
+        &self.contacts[&self.life(attempt.job)]
     }
 }
 
@@ -322,17 +224,16 @@ impl Contact<'_> {
         self.operations[first..].iter().copied()
     }
 
-    /// A time by which the member is sure to have seen all that was in the store. Its very last
-    /// operation may have been about the cache alone, so the one before that counts.
+    /// A time by which the process is sure to have seen all that was in the store.
     fn last_news_before(&self, time: Duration) -> Duration {
-        let earlier = &self.operations[..self
-            .operations
-            .partition_point(|operation| operation.issued < time)];
-        let mut done = earlier
+        let earlier = &self.operations[..self.operations.partition_point(|it| it.issued < time)];
+        let last = earlier
             .iter()
-            .rev()
-            .filter(|operation| operation.changed_a_record && operation.ended <= time);
-        done.nth(1)
-            .map_or(Duration::ZERO, |operation| operation.issued)
+            .rfind(|operation| brought_news(operation) && operation.ended <= time);
+        last.map_or(Duration::ZERO, |operation| operation.issued)
     }
+}
+
+fn brought_news(operation: &Operation) -> bool {
+    operation.was_returned && operation.failure.is_none()
 }

@@ -12,7 +12,6 @@
 //! ```
 
 mod chance;
-mod expected;
 mod fleets;
 mod github;
 mod history;
@@ -29,7 +28,6 @@ mod workload;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::expected::EXPECTED;
 use crate::invariants::check_all;
 use crate::scenario::Scenario;
 use crate::simulation::Simulation;
@@ -80,15 +78,7 @@ fn every_seed_keeps_every_invariant() {
     for seed in seeds {
         let judge = |run: &Simulation<'_>| {
             tally.add(run);
-            let Err(breach) = check_all(run, &[]) else {
-                return Ok(());
-            };
-            check_all(run, EXPECTED)?;
-            tally.add_expected_failure(seed, run);
-            if is_traced {
-                println!("fails as expected with {breach}");
-            }
-            Ok::<_, String>(())
+            check_all(run)
         };
         let verdict = catch_unwind(AssertUnwindSafe(|| {
             simulate(seed, |_| {}, is_traced, judge)

@@ -1,7 +1,6 @@
 //! Each invariant can fail: it does, within a few seeds, when the cores' surroundings are rigged.
 
 use crate::chance::{Latency, secs};
-use crate::expected::EXPECTED;
 use crate::fleets::Fleet;
 use crate::invariants::Invariant;
 use crate::knowledge::Knowledge;
@@ -22,6 +21,8 @@ pub enum Sabotage {
     InflatedQuota,
     /// After one failure, a driver runs no store operation again.
     NeverRejoins,
+    /// A driver drops the operations that its heartbeats give it.
+    NoRenewals,
     /// The cores back off for two seconds.
     ShortBackoff,
     /// The transport rewrites `Retry-After` to one second.
@@ -45,7 +46,7 @@ fn breaks(sabotage: Sabotage, invariant: Invariant, words: &str) {
     let is_caught = |seed| {
         let rig = |scenario: &mut Scenario| scenario.sabotage = Some(sabotage);
         simulate(seed, rig, false, |run| {
-            invariant.check(&Knowledge::new(run, EXPECTED))
+            invariant.check(&Knowledge::new(run))
         })
         .is_err_and(|breach| breach.contains(words))
     };
@@ -119,7 +120,7 @@ fn a_leaked_call_leaves_state_behind() {
 /// For a check that few seeds come near: `fleet` keeps `invariant` until it is sabotaged.
 #[track_caller]
 fn breaks_in(mut fleet: Fleet, sabotage: Sabotage, invariant: Invariant, words: &str) {
-    let check = |fleet: &Fleet| invariant.check(&Knowledge::new(&fleet.run(), &[]));
+    let check = |fleet: &Fleet| invariant.check(&Knowledge::new(&fleet.run()));
     assert_eq!(check(&fleet), Ok(()));
     fleet.scenario.sabotage = Some(sabotage);
     let breach = check(&fleet).expect_err("the sabotage went unnoticed");
@@ -180,6 +181,19 @@ fn a_store_failure_does_not_shorten_the_backoff_that_is_due() {
 }
 
 #[test]
+fn a_lease_that_is_not_renewed_lets_a_second_write_in() {
+    let mut fleet = Fleet::of(2);
+    fleet.scenario.faults.stalled_writes = 100;
+    fleet.all_work(Kind::Post, 1, 1);
+    breaks_in(
+        fleet,
+        Sabotage::NoRenewals,
+        Invariant::NoLimitIsTripped,
+        "WritesInFlight",
+    );
+}
+
+#[test]
 fn half_the_server_time_is_tripped() {
     let mut fleet = Fleet::of(1);
     fleet.scenario.faults.server = Latency::about(secs(2));
@@ -227,7 +241,7 @@ fn too_many_excused_trips_fail_the_run() {
     fleet.all_work(Kind::Post, 2, 1);
     let (run, mut tally) = (fleet.run(), Tally::default());
     assert_eq!(
-        Invariant::NoLimitIsTripped.check(&Knowledge::new(&run, &[])),
+        Invariant::NoLimitIsTripped.check(&Knowledge::new(&run)),
         Ok(())
     );
     tally.add(&run);

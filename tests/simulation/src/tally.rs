@@ -5,9 +5,8 @@ use std::fmt;
 
 use ghpace_core::{ErrorKind, Limits, Receipt};
 
-use crate::expected::EXPECTED;
 use crate::history::End;
-use crate::invariants::{check_all, ensure, excuse};
+use crate::invariants::{ensure, excuse};
 use crate::knowledge::Knowledge;
 use crate::simulation::Simulation;
 
@@ -20,8 +19,6 @@ pub struct Tally {
     largest_record: usize,
     requests: u64,
     excused_trips: u64,
-    /// The seeds that fail as expected, by the defect that accounts for it.
-    expected_failures: BTreeMap<String, Vec<u64>>,
 }
 
 impl Tally {
@@ -48,7 +45,7 @@ impl Tally {
         {
             self.count(&format!("store operations that failed: {failure:?}"), 1);
         }
-        let known = Knowledge::new(run, &[]);
+        let known = Knowledge::new(run);
         for trip in &run.github.trips {
             let excuse = excuse(&known, trip);
             self.excused_trips += u64::from(excuse.is_some());
@@ -69,14 +66,6 @@ impl Tally {
             };
             self.count(&format!("calls ended: {}", how.to_lowercase()), 1);
         }
-    }
-
-    pub fn add_expected_failure(&mut self, seed: u64, run: &Simulation<'_>) {
-        let alone = EXPECTED
-            .iter()
-            .find(|defect| check_all(run, &[**defect]).is_ok());
-        let name = alone.map_or("several defects".into(), |defect| format!("{defect:?}"));
-        self.expected_failures.entry(name).or_default().push(seed);
     }
 
     pub fn few_trips_are_excused(&self) -> Result<(), String> {
@@ -101,14 +90,6 @@ impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (what, times) in &self.counts {
             writeln!(f, "{times:>12} {what}")?;
-        }
-        for (defect, seeds) in &self.expected_failures {
-            let first = &seeds[..seeds.len().min(3)];
-            writeln!(
-                f,
-                "{:>12} seeds fail as expected from {defect}, such as {first:?}",
-                seeds.len()
-            )?;
         }
         writeln!(
             f,

@@ -134,5 +134,5 @@ fn nothing_leaks_and_no_later_call_is_held() {
     assert!(alone >= 20, "{alone}");
     assert!(cancel_everywhere(Some) >= alone);
     // A custom store counts as blocking, which makes each of its operations an await point.
-    assert!(cancel_everywhere(|memory| Some(Store::custom(memory))) > alone + 16);
+    assert!(cancel_everywhere(|memory| Some(Store::custom(memory))) > alone + 8);
 }

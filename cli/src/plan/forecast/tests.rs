@@ -74,7 +74,8 @@ fn reads_share_their_latency_and_recorded_steps_take_no_time() {
     );
     assert_eq!(
         (forecast.duration(), forecast.binding_limit()),
-        (LATENCY * 10, None)
+        // Only four go in the first round, since the endpoint has not been timed.
+        (LATENCY * 11, None)
     );
 }
 

@@ -27,6 +27,9 @@ enum State {
 
 struct Task {
     call: Call,
+    pacer: Pacer,
+    /// When its driver's next heartbeat is due, while its request is out.
+    heartbeat: Option<Duration>,
     state: State,
     reply: Reply,
 }
@@ -44,13 +47,17 @@ pub struct World {
     tasks: Vec<Task>,
 }
 
+fn with_store() -> Capabilities {
+    Capabilities::default().store(true).heartbeat(true)
+}
+
 impl World {
     pub fn new(config: Config) -> Self {
         Self::with(config, Capabilities::default())
     }
 
     pub fn shared(config: Config) -> Self {
-        Self::with(config, Capabilities::default().store(true))
+        Self::with(config, with_store())
     }
 
     pub fn with(config: Config, capabilities: Capabilities) -> Self {
@@ -70,7 +77,7 @@ impl World {
 
     /// Another process on the same store.
     pub fn process(config: Config, seed: u64) -> Pacer {
-        Pacer::new(config, Capabilities::default().store(true), seed)
+        Pacer::new(config, with_store(), seed)
     }
 
     /// The next replies. After them, `github` answers.
@@ -90,12 +97,16 @@ impl World {
 
     pub fn start_on(&mut self, pacer: &Pacer, request: Request<String>) -> usize {
         let (head, body) = request.into_parts();
-        self.adopt(pacer.begin(head, Payload::Bytes(body.as_bytes())))
+        let task = self.adopt(pacer.begin(head, Payload::Bytes(body.as_bytes())));
+        self.tasks[task].pacer = pacer.clone();
+        task
     }
 
     pub fn adopt(&mut self, call: Call) -> usize {
         self.tasks.push(Task {
             call,
+            pacer: self.pacer.clone(),
+            heartbeat: None,
             state: State::Due(self.now, Event::Ready),
             reply: Reply::default(),
         });
@@ -176,7 +187,7 @@ impl World {
         for _ in 0..1_000_000 {
             let now = self.now;
             let due = |task: &Task| match task.state {
-                State::Due(at, _) => Some(at),
+                State::Due(at, _) => Some(task.heartbeat.map_or(at, |beat| beat.min(at))),
                 State::Asleep(_)
                     if task
                         .call
@@ -198,9 +209,22 @@ impl World {
                 return;
             };
             self.now = at;
-            self.tasks[task].state = self.step(task);
+            if matches!(self.tasks[task].state, State::Due(due, _) if due > at) {
+                self.beat(task);
+            } else {
+                self.tasks[task].state = self.step(task);
+            }
+            let Task {
+                pacer, heartbeat, ..
+            } = &mut self.tasks[task];
+            *heartbeat = pacer.heartbeat_interval().map(|interval| at + interval);
         }
         panic!("the calls never end");
+    }
+
+    fn beat(&mut self, task: usize) {
+        let renewal = self.tasks[task].pacer.heartbeat(self.now);
+        drop(renewal.map(|op| self.execute(op)));
     }
 
     fn step(&mut self, task: usize) -> State {

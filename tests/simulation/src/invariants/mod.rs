@@ -6,7 +6,6 @@ mod resources;
 mod trips;
 mod waits;
 
-use crate::expected::Defect;
 use crate::knowledge::Knowledge;
 use crate::simulation::Simulation;
 
@@ -46,9 +45,9 @@ impl Invariant {
     }
 }
 
-/// Describes the first breach of any invariant that the `tolerated` defects do not account for.
-pub fn check_all(run: &Simulation<'_>, tolerated: &[Defect]) -> Result<(), String> {
-    let known = Knowledge::new(run, tolerated);
+/// Describes the first breach of any invariant.
+pub fn check_all(run: &Simulation<'_>) -> Result<(), String> {
+    let known = Knowledge::new(run);
     Invariant::ALL.iter().try_for_each(|invariant| {
         invariant
             .check(&known)

@@ -36,9 +36,7 @@ pub fn nothing_is_sent_into_a_pause(known: &Knowledge<'_>) -> Result<(), String>
                         .jumped(rejected.decided..attempt.sent)
                     < until;
             ensure!(
-                !is_covered
-                    || !knows_of(known, attempt, rejected)
-                    || (pause.rejection.is_primary && known.has_quota_evicted(attempt)),
+                !is_covered || !knows_of(known, attempt, rejected),
                 "{attempt:?} went into {pause:?} of {rejected:?}, which lasts until {until:?}"
             );
         }
@@ -49,7 +47,6 @@ pub fn nothing_is_sent_into_a_pause(known: &Knowledge<'_>) -> Result<(), String>
 fn knows_of(known: &Knowledge<'_>, attempt: &Attempt, rejected: &Attempt) -> bool {
     known.has_answer(attempt, rejected)
         || (known.is_same_process(attempt, rejected)
-            && !known.is_lost_in_flush(rejected, attempt.sent)
             && rejected.noted.is_some_and(|noted| noted <= attempt.sent))
 }
 

@@ -3,10 +3,14 @@
 use super::ensure;
 use crate::knowledge::Knowledge;
 
-/// Every update reads and writes all of a record, so its size decides how many a store can take.
-const LARGEST_RECORD: usize = 12 << 10;
+/// A process reads all of a log when it starts, and after each compaction by another.
+const LARGEST_LOG: usize = 40 << 10;
+/// What each process adds, with its claims in the snapshot and its entries on the way.
+const PER_PROCESS: usize = 256;
+/// What each request adds that has to be reported again, after an outage or a flush.
+const PER_LATE_REPORT: usize = 128;
 
-/// - No record ever passes [`LARGEST_RECORD`], and the cache ends within its limit.
+/// - No record ever passes the size that these constants give, and the cache ends within its limit.
 /// - Once every call has ended, no core holds the waker of any.
 /// - No ledger then holds a lease. That of a killed process, or of one whose store failed or was
 ///   flushed, may stay
@@ -15,8 +19,12 @@ const LARGEST_RECORD: usize = 12 << 10;
 pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
     let (history, leftovers) = (&run.history, &run.history.leftovers);
+    let store = &run.scenario.faults.store;
+    let late_reports = history.attempts.len() * (store.outages.len() + store.flushes.len()).min(1);
+    let largest =
+        LARGEST_LOG + PER_PROCESS * run.scenario.processes.len() + PER_LATE_REPORT * late_reports;
     ensure!(
-        history.largest_record <= LARGEST_RECORD,
+        history.largest_record <= largest,
         "a record grew to {} bytes",
         history.largest_record
     );
@@ -24,9 +32,6 @@ pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
         leftovers.is_cache_within_limit,
         "the cache is over its limit"
     );
-    if known.is_jammed() {
-        return Ok(());
-    }
     ensure!(
         leftovers.wakers.is_empty(),
         "the wakers of jobs {:?} are still held",

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::ensure;
-use crate::expected::Defect;
 use crate::github::{Charge, Rule, Trip};
 use crate::history::Attempt;
 use crate::knowledge::Knowledge;
@@ -11,8 +10,6 @@ use crate::workload::Kind;
 
 /// How many requests may be out at once to endpoints whose server time nobody has seen yet.
 const UNTIMED_REQUESTS: usize = 16;
-/// The longest that a request is on its way to GitHub.
-const LONGEST_TRANSIT: Duration = Duration::from_secs(2);
 /// One rejection could have any reason. A second at the same count shows a ceiling.
 const TRIPS_TO_LEARN_A_CEILING: usize = 2;
 
@@ -105,20 +102,7 @@ impl Case<'_> {
             return Some(why);
         }
 
-        let is_late = |attempt: &Attempt| {
-            at >= attempt.decided + lease
-                && attempt.sent + LONGEST_TRANSIT >= attempt.decided + lease
-        };
-        if known.tolerates(Defect::LapsedLeaseIsUsed) && (is_late(own) || is_late(other)) {
-            return Some("a request was sent after its lease had lapsed");
-        }
-        if !is_in_flight || at < other.decided + lease {
-            return None;
-        }
-        if known.tolerates(Defect::LeaseLapsesInFlight) {
-            return Some("a lease lapsed in flight");
-        }
-        if known.is_same_process(own, other) {
+        if !is_in_flight || at < other.decided + lease || known.is_same_process(own, other) {
             return None;
         }
         // Only a renewal tells a slow request from that of a process that has died.
@@ -148,10 +132,7 @@ impl Case<'_> {
             .filter(|attempt| shows_quota(own, attempt))
             .filter_map(|attempt| attempt.reading)
             .collect();
-        let was_rotated = |attempt: &Attempt| {
-            attempt.was_rotated && known.tolerates(Defect::NewTokenUsesTheOldLease)
-        };
-        if readings.is_empty() || was_rotated(own) || known.has_quota_evicted(own) {
+        if readings.is_empty() {
             return Some("no answer had yet shown the quota");
         }
         let latest = readings
@@ -180,17 +161,10 @@ impl Case<'_> {
                     .attempts()
                     .iter()
                     .filter(|attempt| kind(attempt) == Kind::Query && shows_quota(other, attempt));
-                queries.nth(1).is_some() && !known.tolerates(Defect::QueriesCountAsOnePoint)
+                queries.nth(1).is_some()
             };
-            if was_rotated(other) || !known.is_same_account(own, other) {
+            if !known.is_same_account(own, other) {
                 Some((0, "tokens shared a quota, and the cores were not told"))
-            } else if other.was_answered
-                && other.reading.is_none()
-                && known.tolerates(Defect::ServerErrorsAreNotCounted)
-            {
-                Some((0, "an answer did not show the quota"))
-            } else if !other.was_answered && known.tolerates(Defect::LostAnswersAreNotCounted) {
-                Some((0, "an answer was lost"))
             } else {
                 (charge.amount > 1 && !is_cost_known())
                     .then_some((1, "no answers had yet shown what a query costs"))
@@ -203,8 +177,7 @@ impl Case<'_> {
         let (known, own, run) = (self.known, self.own, self.known.run);
         let quick = run.scenario.limits.quick_response.as_millis() as u64;
         let least = run.scenario.faults.server.least.as_millis() as u64;
-        let was_warned = self.earlier_trips().next().is_some()
-            && !known.tolerates(Defect::QuickAnswersAreNeverCounted);
+        let was_warned = self.earlier_trips().next().is_some();
         // Until GitHub has objected, a quick answer is put down to the network, as is that much of a slow one.
         let seen = |time: u64| match time {
             _ if was_warned => time,
@@ -227,8 +200,7 @@ impl Case<'_> {
             let was_timed = served
                 .any(|timed| endpoint(timed) == endpoint(other) && known.has_answer(other, timed));
             untimed += usize::from(!was_timed);
-            let is_one_of_few =
-                untimed <= UNTIMED_REQUESTS || known.tolerates(Defect::UntimedRequestsGoAllAtOnce);
+            let is_one_of_few = untimed <= UNTIMED_REQUESTS;
             let foreseen = if !other.was_answered || (!was_timed && is_one_of_few) {
                 0
             } else {

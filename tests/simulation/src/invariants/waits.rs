@@ -9,7 +9,6 @@ use ghpace_core::ErrorKind;
 use super::ensure;
 use super::pauses::end_of;
 use crate::chance::millis;
-use crate::expected::Defect;
 use crate::history::End;
 use crate::knowledge::Knowledge;
 
@@ -17,7 +16,8 @@ use crate::knowledge::Knowledge;
 const POLL: Duration = millis(25);
 
 /// - By the driver's own watch, the time that a run's rejected calls sleep before the rejection ends
-///   is within max-wait, parallel sleeps counting once. Seeds whose store clock jumps ahead are left
+///   is within max-wait, parallel sleeps counting once. A call also sleeps while another runs a
+///   store operation for it, so the time of those is left out. Seeds whose store clock jumps ahead are left
 ///   out of this, since the ledger then ends a pause before GitHub does.
 /// - By the run's own account, which also has the waits that avoid a rejection, so is all of its waiting.
 /// - A call fails only for a wait that would really pass its max-wait.
@@ -30,8 +30,6 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         .store
         .jumped(Duration::ZERO..Duration::MAX)
         .is_zero();
-    let counts_suspensions = known.tolerates(Defect::SuspensionCountsAsWaiting)
-        && !scenario.faults.suspensions.is_empty();
     let mut runs = BTreeMap::new();
     for (number, (job, call)) in run.jobs.iter().zip(&history.calls).enumerate() {
         let settings = &scenario.processes[job.process];
@@ -39,8 +37,7 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         if let Some((_, End::Failed(error))) = &call.end
             && let ErrorKind::MaxWaitExceeded(exceeded) = error.kind()
         {
-            let is_due = (exceeded.waited <= max_wait || counts_suspensions)
-                && exceeded.waited + exceeded.wait > max_wait;
+            let is_due = exceeded.waited <= max_wait && exceeded.waited + exceeded.wait > max_wait;
             ensure!(
                 is_due && !exceeded.limit.is_pacing(),
                 "job {number}, with {max_wait:?}: {exceeded:?}"
@@ -56,24 +53,23 @@ pub fn max_wait_holds(known: &Knowledge<'_>) -> Result<(), String> {
         let account = (call.life, (!settings.is_one_run).then_some(number));
         let (_, sleeps) = runs.entry(account).or_insert((max_wait, Vec::new()));
         for (sleep, pause) in &call.sleeps_after_rejection {
-            let rejected = &history.attempts[history.pauses[*pause].attempt];
-            if is_steady
-                && !known.is_lost_in_flush(rejected, sleep.start)
-                && sleep.end - sleep.start > POLL
-            {
+            if is_steady && sleep.end - sleep.start > POLL {
                 sleeps.push(sleep.start..sleep.end.min(end_of(known, &history.pauses[*pause])));
             }
         }
     }
     for (account @ (life, _), (max_wait, sleeps)) in runs {
-        let slept = covered(sleeps);
+        let operations = history.operations.iter();
+        let own = operations.filter(|operation| history.calls[operation.job].life == life);
+        let at_store: Vec<_> = own.map(|it| it.issued..it.ended).collect();
+        let slept = covered([sleeps, at_store.clone()].concat()) - covered(at_store);
         ensure!(
             slept <= max_wait,
             "run {account:?} slept {slept:?} of {max_wait:?}"
         );
         for (_, waited) in history.runs.iter().filter(|(of, _)| *of == life) {
             ensure!(
-                *waited <= max_wait || counts_suspensions,
+                *waited <= max_wait,
                 "run {account:?} counts {waited:?} of {max_wait:?}"
             );
         }
@@ -97,10 +93,7 @@ fn covered(mut spans: Vec<Range<Duration>>) -> Duration {
 pub fn every_call_ends(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
     for (number, (job, call)) in run.jobs.iter().zip(&run.history.calls).enumerate() {
-        ensure!(
-            call.end.is_some() || known.is_jammed(),
-            "job {number} never ends"
-        );
+        ensure!(call.end.is_some(), "job {number} never ends");
         if let Some((_, End::Failed(error))) = &call.end {
             let has_cause = match error.kind() {
                 ErrorKind::MaxWaitExceeded(_) => true,

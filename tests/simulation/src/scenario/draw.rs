@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use ghpace_core::Limits;
+use ghpace_core::{Limits, Priority};
 
 use super::{Faults, Outage, ProcessSettings, REPOSITORIES, Scenario};
 use crate::chance::{Chance, Latency, millis, secs};
@@ -123,6 +123,7 @@ impl ProcessSettings {
         }
         Self {
             limits: own,
+            priority: rng.pick(&[Priority::Normal, Priority::Normal, Priority::Low]),
             ttl: rng.pick(&[None, Some(zero), Some(zero), Some(secs(1)), Some(minute)]),
             max_wait: rng.pick(&[
                 zero,
@@ -173,7 +174,7 @@ impl Faults {
             server: latency(rng, &[2, 10, 10, 40, 40, 200, 2000], 3000),
             store: StoreSettings {
                 latency: latency(rng, &[1, 5, 25], 400),
-                is_optimistic: rng.bool(),
+                is_pipelined: rng.percent(70),
                 outages: (0..rate(rng, &[1, 2, 6]))
                     .map(|_| outage(rng, &outage_lengths, 50))
                     .collect(),
@@ -209,7 +210,7 @@ impl Faults {
             network: self.network,
             store: StoreSettings {
                 latency: self.store.latency,
-                is_optimistic: self.store.is_optimistic,
+                is_pipelined: self.store.is_pipelined,
                 ..none.store
             },
             token_source: self.token_source,

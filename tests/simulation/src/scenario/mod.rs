@@ -5,7 +5,7 @@ mod draw;
 use std::ops::Range;
 use std::time::Duration;
 
-use ghpace_core::Limits;
+use ghpace_core::{Limits, Priority};
 
 use crate::chance::{Latency, millis};
 use crate::sabotage::Sabotage;
@@ -42,6 +42,7 @@ pub struct Scenario {
 pub struct ProcessSettings {
     /// GitHub's, or stricter ones.
     pub limits: Limits,
+    pub priority: Priority,
     /// `None` turns the cache off.
     pub ttl: Option<Duration>,
     pub max_wait: Duration,
@@ -94,6 +95,7 @@ impl Scenario {
     pub fn without_faults(processes: usize) -> Self {
         let settings = ProcessSettings {
             limits: Limits::default(),
+            priority: Priority::Normal,
             ttl: Some(Duration::ZERO),
             max_wait: Duration::MAX,
             is_one_run: true,
@@ -135,7 +137,7 @@ impl Faults {
             server: Latency::about(millis(10)),
             store: StoreSettings {
                 latency: Latency::about(Duration::from_micros(250)),
-                is_optimistic: true,
+                is_pipelined: true,
                 outages: Vec::new(),
                 flushes: Vec::new(),
                 clock_steps: Vec::new(),

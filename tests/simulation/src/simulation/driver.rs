@@ -4,7 +4,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
-use ghpace_core::{Call, CallOptions, Command, Event, Payload};
+use ghpace_core::{Call, CallOptions, Command, Event, Pacer, Payload};
 
 use super::{Action, Process, Simulation};
 use crate::chance::{Chance, millis, secs};
@@ -21,15 +21,12 @@ pub struct Task {
     asleep: Option<(u32, Duration, bool)>,
     /// See [`Attempt::decided`](crate::history::Attempt::decided).
     pub decided: Duration,
-    pub was_rotated: bool,
     /// The attempt whose answer it is waiting for or reading.
     pub exchange: Option<usize>,
     /// The attempt that has ended, until the call turns to something other than the store.
     unnoted: Option<usize>,
     /// The pause that this call was last rejected with, until it is sent again.
     pub rejected: Option<usize>,
-    /// The store operation that is running for it.
-    pub operation: Option<usize>,
     pub body: Bytes,
     /// A rejection that will be seen if its body is.
     pub unread: Option<Rejection>,
@@ -66,11 +63,9 @@ impl Simulation<'_> {
             was_ticked: false,
             asleep: None,
             decided: now,
-            was_rotated: false,
             exchange: None,
             unnoted: None,
             rejected: None,
-            operation: None,
             body: Bytes::new(),
             unread: None,
         });
@@ -83,7 +78,7 @@ impl Simulation<'_> {
             return;
         };
         if !task.was_ticked && !matches!(event, Event::Authorized(_) | Event::Stored(_)) {
-            (task.decided, task.was_rotated) = (now, false);
+            task.decided = now;
         }
         let command = task.call.step(clock, event);
         task.commands += 1;
@@ -107,6 +102,12 @@ impl Simulation<'_> {
         {
             self.history.attempts[attempt].noted = Some(now);
         }
+        if matches!(
+            command,
+            Command::Send(_) | Command::Read { .. } | Command::Authorize
+        ) {
+            self.schedule_heartbeat(job);
+        }
         match command {
             Command::Send(head) => self.send(job, head),
             Command::Read { .. } => self.read(job),
@@ -115,7 +116,7 @@ impl Simulation<'_> {
                 .timeline
                 .schedule(Duration::ZERO, Action::Resume(job, Event::Ready)),
             Command::Authorize => self.authorize(job),
-            Command::Store(op) => self.submit(job, op),
+            Command::Store(op) => self.submit(job, op, true),
             Command::Done(answer) => {
                 let whole = self.task(job).body.clone();
                 let response = answer.into_response(|start, all| if all { start } else { whole });
@@ -123,6 +124,30 @@ impl Simulation<'_> {
             }
             Command::Fail(error) => self.end(job, End::Failed(error)),
         }
+    }
+
+    fn pacer_of(&self, job: usize) -> &Pacer {
+        let process = self.processes[self.jobs[job].process].as_ref();
+        &process.unwrap().pacer
+    }
+
+    fn schedule_heartbeat(&mut self, job: usize) {
+        if let Some(interval) = self.pacer_of(job).heartbeat_interval() {
+            let heartbeat = Action::Heartbeat(job, self.task(job).commands);
+            self.timeline.schedule(interval, heartbeat);
+        }
+    }
+
+    pub(super) fn heartbeat(&mut self, job: usize, command: u32) {
+        if self.tasks[job].as_ref().map(|task| task.commands) != Some(command) {
+            return;
+        }
+        let clock = self.clock_of(self.jobs[job].process);
+        let renewal = self.pacer_of(job).heartbeat(clock);
+        if let Some(op) = renewal.filter(|_| !self.scenario.is_sabotaged(Sabotage::NoRenewals)) {
+            self.submit(job, op, false);
+        }
+        self.schedule_heartbeat(job);
     }
 
     pub(super) fn end_exchange(&mut self, job: usize) {
@@ -134,12 +159,7 @@ impl Simulation<'_> {
 
     fn authorize(&mut self, job: usize) {
         let credential = Credential::current(&self.jobs[job], self.scenario, self.now());
-        let given = &mut self.history.calls[job].credentials;
-        let was_rotated = given
-            .last()
-            .is_some_and(|last| !last.is_same_account(credential));
-        given.push(credential);
-        self.task(job).was_rotated = was_rotated;
+        self.history.calls[job].credentials.push(credential);
         let takes = self.scenario.faults.token_source.draw(&mut self.rng);
         self.timeline.schedule(
             takes,
@@ -203,7 +223,7 @@ impl Simulation<'_> {
         if self.scenario.is_sabotaged(Sabotage::ForgottenCalls) {
             std::mem::forget(self.tasks[job].take());
         } else if let Some(op) = self.task(job).call.cancel(clock) {
-            self.submit(job, op);
+            self.submit(job, op, false);
         }
         self.end(job, End::Cancelled { may_have_happened });
     }

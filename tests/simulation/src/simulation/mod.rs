@@ -51,6 +51,8 @@ enum Action {
     Resume(usize, Event),
     /// The job's sleep of this number is over.
     Timer(usize, u32),
+    /// The job may still be executing its command of this number.
+    Heartbeat(usize, u32),
     Arrive(usize, request::Parts),
     Answer(usize, Reply),
     Body(usize),
@@ -130,6 +132,7 @@ impl<'a> Simulation<'a> {
             Action::Begin(job)
             | Action::Resume(job, _)
             | Action::Timer(job, _)
+            | Action::Heartbeat(job, _)
             | Action::Body(job)
             | Action::Interrupt(job, Interruption::Cancelled) => Some(job),
             Action::Answer(attempt, _) => Some(self.history.attempts[attempt].job),
@@ -149,6 +152,7 @@ impl<'a> Simulation<'a> {
             Action::Begin(job) => self.begin(job),
             Action::Resume(job, event) => self.step(job, event),
             Action::Timer(job, sleep) => self.timer(job, sleep),
+            Action::Heartbeat(job, command) => self.heartbeat(job, command),
             Action::Arrive(attempt, head) => self.arrive(attempt, &head),
             Action::Answer(attempt, reply) => self.answer(attempt, reply),
             Action::Body(job) => self.body(job),

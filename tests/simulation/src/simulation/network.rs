@@ -32,11 +32,10 @@ impl Simulation<'_> {
         let attempt = self.history.attempts.len();
         let task = self.task(job);
         (task.exchange, task.rejected) = (Some(attempt), None);
-        let (decided, was_rotated) = (task.decided, task.was_rotated);
+        let decided = task.decided;
         self.history.attempts.push(Attempt {
             job,
             credential: *self.history.calls[job].credentials.last().unwrap(),
-            was_rotated,
             decided,
             sent: self.now(),
             ended: Duration::MAX,

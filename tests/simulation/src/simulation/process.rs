@@ -29,7 +29,10 @@ impl Process {
         if scenario.is_sabotaged(Sabotage::ShortBackoff) {
             limits.backoff = Duration::from_secs(2);
         }
-        let config = Config::default().limits(limits).max_wait(max_wait);
+        let config = Config::default()
+            .limits(limits)
+            .max_wait(max_wait)
+            .priority(settings.priority);
         let config = match settings.ttl {
             Some(ttl) if scenario.is_sabotaged(Sabotage::LongerTtl) => {
                 config.cache_ttl(ttl + scenario.limits.hour)
@@ -39,6 +42,7 @@ impl Process {
         };
         let capabilities = Capabilities::default()
             .store(scenario.has_store)
+            .heartbeat(scenario.has_store)
             .credentials(settings.source.is_some())
             .ticks(settings.ticks);
         let pacer = Pacer::new(config, capabilities, rng.u64(..));

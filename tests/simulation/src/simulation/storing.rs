@@ -12,42 +12,40 @@ use crate::store::{Client, Execution, Progress, Wait};
 /// An operation that has not ended. It goes on if its call is cancelled.
 pub struct Running {
     execution: Execution,
-    /// The one that cancelling the call added. A driver runs a call's operations in order.
-    next: Option<usize>,
+    is_awaited: bool,
 }
 
 impl Simulation<'_> {
-    pub(super) fn submit(&mut self, job: usize, op: StoreOp) {
+    /// If it `is_awaited`, the operation goes back to the job's call.
+    pub(super) fn submit(&mut self, job: usize, op: StoreOp, is_awaited: bool) {
         if self.scenario.is_sabotaged(Sabotage::NeverRejoins) && self.has_seen_a_failure(job) {
-            return self
-                .timeline
-                .schedule(Duration::ZERO, Action::Resume(job, Event::Stored(op)));
+            if is_awaited {
+                let unrun = Action::Resume(job, Event::Stored(op));
+                self.timeline.schedule(Duration::ZERO, unrun);
+            }
+            return;
         }
         let number = self.history.operations.len();
         self.history.operations.push(Operation {
             job,
             issued: self.now(),
             ended: Duration::MAX,
-            changed_a_record: false,
+            was_returned: false,
             failure: None,
         });
         let client = Client {
             process: self.jobs[job].process,
             life: self.history.calls[job].life,
-            operation: number,
         };
         let execution = self.store.start(op, client);
         self.operations.insert(
             number,
             Running {
                 execution,
-                next: None,
+                is_awaited,
             },
         );
-        match self.task(job).operation.replace(number) {
-            Some(earlier) => self.operations.get_mut(&earlier).unwrap().next = Some(number),
-            None => self.continue_operation(number),
-        }
+        self.continue_operation(number);
     }
 
     fn has_seen_a_failure(&self, job: usize) -> bool {
@@ -61,31 +59,22 @@ impl Simulation<'_> {
         let now = self.now();
         let running = self.operations.get_mut(&number).unwrap();
         let progress = self.store.resume(&mut running.execution, now);
-        while let Some(next) = self.store.next_in_turn() {
-            self.timeline
-                .schedule(Duration::ZERO, Action::AtProcess(next));
-        }
         let outcome = match progress {
             Progress::Yield(Wait::ToStore(span)) => {
                 return self.timeline.schedule(span, Action::AtStore(number));
             }
-            Progress::Yield(Wait::InProcess(span)) => {
+            Progress::Yield(Wait::ToProcess(span)) => {
                 return self.timeline.schedule(span, Action::AtProcess(number));
             }
-            Progress::Yield(Wait::Turn) => return,
             Progress::Return(outcome) => outcome,
         };
-        let Running { execution, next } = self.operations.remove(&number).unwrap();
-        self.store.recycle(execution);
+        let running = self.operations.remove(&number).unwrap();
+        self.store.recycle(running.execution);
         let log = &mut self.history.operations[number];
-        (log.ended, log.changed_a_record, log.failure) =
-            (now, outcome.changed_a_record, outcome.failure);
-        let job = log.job;
+        let (job, is_returned) = (log.job, running.is_awaited && self.tasks[log.job].is_some());
+        (log.ended, log.was_returned, log.failure) = (now, is_returned, outcome.failure);
         self.trace(job, format_args!("{:?}", self.history.operations[number]));
-        if let Some(next) = next {
-            self.continue_operation(next);
-        } else if let Some(task) = &mut self.tasks[job] {
-            task.operation = None;
+        if is_returned {
             self.step(job, Event::Stored(outcome.op));
         }
     }

@@ -6,7 +6,7 @@
 mod access;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -38,8 +38,9 @@ thread_local! {
 pub struct StoreSettings {
     /// One way.
     pub latency: Latency,
-    /// Whether an update is a compare-and-swap, as on Redis, and not a transaction, as on SQLite.
-    pub is_optimistic: bool,
+    /// Whether an operation takes one round trip, as on Redis, or one for each access, as through a
+    /// user's `Backend`.
+    pub is_pipelined: bool,
     pub outages: Vec<Outage>,
     /// When it loses all that it holds.
     pub flushes: Vec<Duration>,
@@ -68,30 +69,24 @@ impl StoreSettings {
 pub struct Client {
     pub process: usize,
     pub life: usize,
-    pub operation: usize,
 }
 
 /// What an operation waits for.
 pub enum Wait {
     /// Its message is on the way to the store.
     ToStore(Duration),
-    /// The reply is on the way back, or it sleeps.
-    InProcess(Duration),
-    /// Until [`StoreModel::next_in_turn`] names it.
-    Turn,
+    /// The reply is on the way back.
+    ToProcess(Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Failure {
     Outage,
-    /// An update lost to others for so long that it gave up.
-    Contention,
     Killed,
 }
 
 pub struct Finished {
     pub op: StoreOp,
-    pub changed_a_record: bool,
     pub failure: Option<Failure>,
 }
 
@@ -108,11 +103,6 @@ struct State {
     /// What `memory` reads as the time, in nanoseconds.
     clock: Arc<AtomicU64>,
     largest_record: usize,
-    /// By record: the ticket that has claimed the next swap, and until when.
-    claims: BTreeMap<String, (Duration, Duration)>,
-    /// By life and record: the operations that want to update it, of which the first may.
-    turns: BTreeMap<(usize, String), VecDeque<usize>>,
-    next_in_turn: Vec<usize>,
     killed: BTreeSet<usize>,
 }
 
@@ -126,9 +116,6 @@ impl StoreModel {
             memory: empty_memory(&clock),
             clock,
             largest_record: 0,
-            claims: BTreeMap::new(),
-            turns: BTreeMap::new(),
-            next_in_turn: Vec::new(),
             killed: BTreeSet::new(),
         })))
     }
@@ -137,7 +124,13 @@ impl StoreModel {
         let state = self.0.clone();
         let stack = SPARE_STACKS.with_borrow_mut(Vec::pop).unwrap_or_default();
         Coroutine::with_stack(stack, move |yielder, ()| {
-            Connection::run(op, &state, client, yielder)
+            let state = &state;
+            Connection {
+                state,
+                client,
+                yielder,
+            }
+            .run(op)
         })
     }
 
@@ -148,11 +141,6 @@ impl StoreModel {
 
     pub fn recycle(&self, execution: Execution) {
         SPARE_STACKS.with_borrow_mut(|stacks| stacks.push(execution.into_stack()));
-    }
-
-    /// An operation whose [`Wait::Turn`] is over.
-    pub fn next_in_turn(&self) -> Option<usize> {
-        self.0.borrow_mut().next_in_turn.pop()
     }
 
     /// For an observer, whom no latency or fault affects.
@@ -169,7 +157,6 @@ impl StoreModel {
     pub fn flush(&self) {
         let state = &mut *self.0.borrow_mut();
         state.memory = empty_memory(&state.clock);
-        state.claims.clear();
     }
 
     pub fn largest_record(&self) -> usize {

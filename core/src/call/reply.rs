@@ -1,0 +1,97 @@
+//! Reading a response, as far as that can be done without the engine.
+
+use bytes::Bytes;
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use http::{Method, StatusCode, response};
+
+use super::request::Request;
+use crate::github::response::{Judgement, judge, text};
+use crate::{Account, Answer, Config, Source};
+
+/// GitHub's refusals are a few hundred bytes.
+const ERROR_BODY: usize = 64 << 10;
+
+pub(super) struct Reply {
+    /// The response, or the cached answer that it confirms.
+    pub(super) answer: Answer,
+    pub(super) judgement: Judgement,
+    /// `None` for a 304 that is about something other than the cached answer.
+    pub(super) source: Option<Source>,
+    /// It is a 304 that cost no quota.
+    pub(super) is_free: bool,
+    /// What the cache is to keep, and its key.
+    pub(super) save: Option<(String, Vec<u8>)>,
+}
+
+impl Reply {
+    pub(super) fn new(
+        request: &mut Request,
+        head: response::Parts,
+        body: Bytes,
+        complete: bool,
+    ) -> Self {
+        let is_not_modified = head.status == StatusCode::NOT_MODIFIED;
+        let mut reply = Self {
+            judgement: judge(&request.profile, &head, &body),
+            is_free: is_not_modified && request.credential.account != Account::ANONYMOUS,
+            answer: Answer {
+                head,
+                body,
+                complete,
+            },
+            source: Some(Source::Fetched),
+            save: None,
+        };
+        let Some(lookup) = &mut request.lookup else {
+            return reply;
+        };
+        if is_not_modified && lookup.is_conditional() {
+            let Some(answer) = lookup.confirmed(&reply.answer.head.headers) else {
+                request.lookup = None;
+                return Self {
+                    source: None,
+                    ..reply
+                };
+            };
+            (reply.answer, reply.source) = (answer, Some(Source::Revalidated));
+        }
+        if reply.answer.complete && !reply.judgement.has_errors {
+            reply.save = lookup.save(&request.head, &reply.answer, request.options.cache_filter);
+        }
+        reply
+    }
+}
+
+impl Request {
+    /// HTTP gives these no body, whatever their headers say of its length or its encoding.
+    pub(super) fn is_answered_without_body(&self, head: &response::Parts) -> bool {
+        self.head.method == Method::HEAD || matches!(head.status.as_u16(), 204 | 304)
+    }
+
+    /// A body is read here to judge it, to keep it, or so that a read which breaks off can be retried.
+    pub(super) fn body_wanted(&self, head: &response::Parts, config: &Config) -> Option<usize> {
+        let max = config.max_buffered_body;
+        if self.is_answered_without_body(head) {
+            return None;
+        }
+        if !head.status.is_success() {
+            return Some(ERROR_BODY);
+        }
+        if self.profile.is_graphql() || self.profile.resource.is_none() {
+            return Some(max.max(ERROR_BODY));
+        }
+        let length =
+            text(&head.headers, CONTENT_LENGTH).and_then(|length| length.parse::<u64>().ok());
+        let media_type = text(&head.headers, CONTENT_TYPE).unwrap_or_default();
+        let is_kept = self
+            .lookup
+            .as_ref()
+            .is_some_and(|lookup| lookup.would_keep(head));
+        let is_download = length.is_none() && media_type.starts_with("application/octet-stream");
+        let is_wanted = media_type.contains("json") || (is_kept && !is_download);
+        (is_wanted
+            && !self.profile.class.is_write()
+            && length.is_none_or(|length| length <= max as u64))
+        .then_some(max)
+    }
+}

@@ -1,0 +1,199 @@
+//! A request as it will be sent: its head, its credential, and what it asks of the cache. None of
+//! this needs the engine.
+
+use std::sync::Arc;
+
+use http::header::{
+    ACCEPT_ENCODING, AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, RANGE, USER_AGENT,
+};
+use http::{HeaderValue, request};
+
+use crate::cache::{self, Lookup, Sharing};
+use crate::engine::Scope;
+use crate::github::api_url::Origin;
+use crate::github::request::Profile;
+use crate::github::request::redirect::Hop;
+use crate::{Account, ApiUrl, CallOptions, Error, ErrorKind, Pacer, Payload, Priority, Token};
+
+/// GitHub refuses a request that has none.
+const DEFAULT_USER_AGENT: &str = concat!("ghpace/", env!("CARGO_PKG_VERSION"));
+
+pub(super) struct Request {
+    pub(super) head: request::Parts,
+    pub(super) options: CallOptions,
+    pub(super) profile: Profile,
+    pub(super) scope: Scope,
+    pub(super) priority: Priority,
+    pub(super) credential: Credential,
+    pub(super) lookup: Option<Lookup>,
+    pub(super) can_resend: bool,
+    /// Whether a redirect has led away from the origin that the caller named.
+    pub(super) left_origin: bool,
+    /// A hash of the body, if it is a GraphQL query.
+    query: Option<[u8; 32]>,
+}
+
+pub(super) struct Credential {
+    pub(super) account: Account,
+    pub(super) just_issued: bool,
+    pub(super) source: TokenSource,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TokenSource {
+    /// It came with the request, or there is none.
+    Request,
+    /// The driver has given it since the last wait.
+    Fetched,
+    /// The driver has yet to give it, or it may have expired in a wait.
+    Due,
+}
+
+impl Request {
+    pub(super) fn new(pacer: &Pacer, mut head: request::Parts, body: Payload<'_>) -> Self {
+        let (api, capabilities) = (pacer.api(), pacer.shared.capabilities);
+        normalize(&mut head, api);
+        let profile = Profile::of(api, &head, body);
+        let mut options: CallOptions = head.extensions.remove().unwrap_or_default();
+        let is_to_api = api.owns(&head.uri);
+        let given = options.token.take().filter(|_| is_to_api);
+        let own = head.headers.get(AUTHORIZATION);
+        let is_due = capabilities.credentials && own.is_none() && is_to_api;
+        let is_cached_query =
+            capabilities.store && profile.is_graphql() && !profile.class.is_write();
+        let mut request = Self {
+            credential: Credential {
+                account: Account::of_header(own),
+                just_issued: false,
+                source: if is_due {
+                    TokenSource::Due
+                } else {
+                    TokenSource::Request
+                },
+            },
+            scope: scope_of(pacer, &head, is_to_api),
+            priority: options.priority.unwrap_or(pacer.shared.config.priority),
+            can_resend: !matches!(body, Payload::Once),
+            query: match body {
+                Payload::Bytes(bytes) if is_cached_query => Some(cache::digest([bytes])),
+                _ => None,
+            },
+            lookup: None,
+            left_origin: false,
+            head,
+            options,
+            profile,
+        };
+        match given {
+            Some(token) => request.use_token(pacer, token, TokenSource::Request),
+            None if is_due => {}
+            None => request.plan_lookup(pacer),
+        }
+        request
+    }
+
+    /// Refuses a request that must not be sent.
+    pub(super) fn check(&self, allow_plain_http: bool) -> Result<(), Error> {
+        let origin = Origin::of(&self.head.uri).ok_or_else(|| {
+            let message = "the URL is neither http(s) nor a path on the API";
+            Error::new(ErrorKind::InvalidRequest, message)
+        })?;
+        let has_token = self.credential.source != TokenSource::Request
+            || self.head.headers.contains_key(AUTHORIZATION);
+        if has_token && !origin.secure && !origin.is_loopback() && !allow_plain_http {
+            let message = format!(
+                "a token is not sent to {origin} unencrypted: use https, or allow plain HTTP"
+            );
+            return Err(Error::new(ErrorKind::Credential, message));
+        }
+        Ok(())
+    }
+
+    /// Takes the driver's token.
+    pub(super) fn authorize(&mut self, pacer: &Pacer, token: Token) {
+        self.use_token(pacer, token, TokenSource::Fetched);
+    }
+
+    fn use_token(&mut self, pacer: &Pacer, token: Token, source: TokenSource) {
+        self.credential = Credential {
+            account: token.account,
+            just_issued: token.just_issued,
+            source,
+        };
+        self.head.headers.insert(AUTHORIZATION, token.header);
+        self.plan_lookup(pacer);
+    }
+
+    pub(super) fn redirect(&mut self, pacer: &Pacer, hop: Hop) {
+        self.left_origin |= hop.leaves_origin;
+        hop.take(&mut self.head);
+        if self.left_origin {
+            self.credential = Credential {
+                account: Account::ANONYMOUS,
+                just_issued: false,
+                source: TokenSource::Request,
+            };
+            self.scope = scope_of(pacer, &self.head, pacer.api().owns(&self.head.uri));
+        }
+        // The body is no longer at hand, and what it said of the request still holds.
+        let moved = Profile::of(pacer.api(), &self.head, Payload::Replayable);
+        self.profile = Profile {
+            endpoint: moved.endpoint,
+            resource: moved.resource,
+            repository: moved.repository,
+            selection: moved
+                .selection
+                .and(self.profile.selection.or(moved.selection)),
+            ..self.profile
+        };
+        self.plan_lookup(pacer);
+    }
+
+    fn plan_lookup(&mut self, pacer: &Pacer) {
+        let shared = &pacer.shared;
+        let sharing = match (&self.options.cache_pool, &*self.scope.identity) {
+            (Some(pool), _) => Sharing::Pool(pool),
+            (None, "") => Sharing::Nobody,
+            (None, identity) => Sharing::Identity(identity),
+        };
+        let ttl = shared.config.cache_ttl;
+        let ttl = ttl.filter(|_| shared.capabilities.store && !self.left_origin);
+        self.lookup = ttl.and_then(|ttl| {
+            Lookup::of(&self.head, &self.profile, self.query.as_ref(), ttl, sharing)
+        });
+    }
+}
+
+fn scope_of(pacer: &Pacer, head: &request::Parts, is_to_api: bool) -> Scope {
+    let foreign = (!is_to_api).then(|| Origin::of(&head.uri)).flatten();
+    let home = pacer.scope();
+    Scope {
+        host: foreign.map_or(home.host, Arc::new),
+        identity: home.identity,
+    }
+}
+
+fn normalize(request: &mut request::Parts, api: &ApiUrl) {
+    if request.uri.scheme().is_none()
+        && let Ok(uri) = api.resolve(&request.uri.to_string())
+    {
+        request.uri = uri;
+    }
+    // The core must see plain bytes, so compression is the transport's own business.
+    request.headers.remove(ACCEPT_ENCODING);
+    if request.headers.contains_key(RANGE) {
+        // A part of a compressed body could not be decompressed.
+        request
+            .headers
+            .insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+    }
+    request
+        .headers
+        .entry(USER_AGENT)
+        .or_insert(HeaderValue::from_static(DEFAULT_USER_AGENT));
+    for (name, value) in &mut request.headers {
+        if [AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION].contains(name) {
+            value.set_sensitive(true);
+        }
+    }
+}

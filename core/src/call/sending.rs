@@ -1,0 +1,135 @@
+//! From the head of a lane to the wire: claiming a lease, having it confirmed, and sending.
+
+use std::time::Duration;
+
+use super::Step;
+use super::request::TokenSource;
+use super::stage::{AfterSync, Attempt, Claim, Stage, Transition};
+use crate::Command;
+use crate::cache::Lookup;
+use crate::github::relay;
+use crate::github::request::Class;
+use crate::ledger::{Applicant, LeaseId, Verdict};
+use crate::queue::Place;
+use crate::sharing::entry::Fact;
+use crate::sharing::link::Synced;
+
+/// A request leaves within this long of hearing from the store, so that a pause reaches it in time.
+const NEWS_KEEPS: Duration = Duration::from_millis(200);
+
+impl Step<'_> {
+    pub(super) fn claim(&mut self, place: Place, applicant: Applicant) -> Transition {
+        let lease = LeaseId(self.engine.next_serial());
+        let ledger = self.ledger();
+        ledger.give_up_place(place.lane);
+        ledger.claim(lease, applicant.demand);
+        self.claims_changed();
+        // A write is noted before as well as after, in case this process does not live to see after.
+        self.note_write();
+        self.stop_charging();
+        self.clear_hold(&place);
+        let keeps_place =
+            applicant.demand.class != Class::Read && self.config.limits.concurrent_writes == 1;
+        let claim = Claim {
+            lease,
+            applicant,
+            place: if keeps_place {
+                Some(place)
+            } else {
+                self.leave_lane(place);
+                None
+            },
+            is_rechecked: false,
+        };
+        match (self.request.credential.source, self.progress.has_news) {
+            (TokenSource::Due, _) => (Stage::Authorizing(Some(claim)), Command::Authorize),
+            (_, true) => self.publish_claim(claim),
+            // Nobody else can have a claim, and no time has passed.
+            (_, false) => self.send(claim),
+        }
+    }
+
+    pub(super) fn note_write(&mut self) {
+        if self.request.profile.class.is_write() {
+            self.record(&Fact::Wrote(self.request.profile.repository));
+        }
+    }
+
+    /// The cache is read only now, so that the answer to an identical read is there.
+    pub(super) fn publish_claim(&mut self, mut claim: Claim) -> Transition {
+        // The token may be another account's than the one that was claimed for.
+        let mode = self.engine.mode(&self.request.scope.host);
+        claim.applicant.demand = self.demand(mode);
+        let ledger = self.ledger();
+        ledger.release(claim.lease);
+        ledger.claim(claim.lease, claim.applicant.demand);
+        self.claims_changed();
+        let keys = self.request.lookup.as_ref().map(Lookup::keys);
+        self.sync(keys.unwrap_or_default(), AfterSync::Confirm(claim))
+    }
+
+    /// The ledger now holds every claim that was logged before this one.
+    pub(super) fn confirm(&mut self, mut claim: Claim, synced: Option<Synced>) -> Transition {
+        let (limits, now) = (&self.config.limits, self.now);
+        // The process was suspended, or the call was not polled.
+        let is_old = |it: &Synced| {
+            now.since(it.ended) > NEWS_KEEPS || now.since(it.began) > limits.renewal()
+        };
+        if synced.as_ref().is_some_and(is_old) && !claim.is_rechecked {
+            claim.is_rechecked = true;
+            return self.publish_claim(claim);
+        }
+        if let Some((_, answer)) = self.find_hit(synced) {
+            let place = self.withdraw(claim);
+            return self.deliver_hit(place, answer);
+        }
+        let mode = self.engine.mode(&self.request.scope.host);
+        claim.applicant.demand = self.demand(mode);
+        let applicant = claim.applicant;
+        match self
+            .ledger()
+            .verdict(applicant, Some(claim.lease), mode, limits)
+        {
+            Verdict::Go => self.send(claim),
+            Verdict::Duplicate(_) | Verdict::Wait(_) => {
+                let place = self.withdraw(claim);
+                self.enqueue(place, applicant.rank, true)
+            }
+        }
+    }
+
+    pub(super) fn withdraw(&mut self, claim: Claim) -> Option<Place> {
+        self.release(claim.lease);
+        claim.place
+    }
+
+    pub(super) fn release(&mut self, lease: LeaseId) {
+        self.ledger().release(lease);
+        self.claims_changed();
+        let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
+        host.lanes.wake_after(lease, signals);
+    }
+
+    fn send(&mut self, claim: Claim) -> Transition {
+        let (lease, demand) = (claim.lease, claim.applicant.demand);
+        self.ledger().confirm(lease, demand);
+        let mut head = self.request.head.clone();
+        if self.engine.host(&self.request.scope.host).is_relay {
+            relay::instruct(&mut head.headers, self.config, self.request.priority);
+        }
+        if let Some(lookup) = &mut self.request.lookup {
+            lookup.condition(&mut head.headers);
+        }
+        self.run().summary.requests += 1;
+        self.progress.effect.send();
+        let attempt = Attempt {
+            lease,
+            demand,
+            place: claim.place,
+            sent: self.now,
+            answered: None,
+            time_lost: self.engine.time_lost,
+        };
+        (Stage::Sending(attempt), Command::Send(head))
+    }
+}

@@ -1,0 +1,80 @@
+//! Telling the store what has changed, and waiting to hear what others have done.
+
+use std::time::Duration;
+
+use super::Step;
+use super::stage::{AfterSync, Stage, Transition};
+use crate::sharing::entry::Fact;
+use crate::sharing::link::{Progress, Synced};
+use crate::time::Moment;
+use crate::{Command, Fault, StoreOp};
+
+impl Step<'_> {
+    /// Notes that this process's leases or tickets are not what others last saw.
+    pub(super) fn claims_changed(&mut self) {
+        if let Some(replica) = &mut self.engine.host(&self.request.scope.host).replica {
+            replica.edit();
+            self.progress.has_news = true;
+        }
+    }
+
+    pub(super) fn record(&mut self, fact: &Fact) {
+        let host = self.engine.host(&self.request.scope.host);
+        host.record(fact, self.now, &self.config.limits);
+        self.progress.has_news |= host.replica.is_some();
+    }
+
+    /// Waits for an operation that begins from now on, and has it load the answers under `keys`.
+    /// Without a store, or while it is down, the call goes straight on.
+    pub(super) fn sync(&mut self, keys: Vec<String>, then: AfterSync) -> Transition {
+        self.progress.has_news = false;
+        if !self.engine.may_sync(&self.request.scope) {
+            return self.after_sync(then, None);
+        }
+        let host = self.request.scope.host.clone();
+        self.engine.link.join(self.progress.id, host, keys);
+        self.poll_sync(then)
+    }
+
+    pub(super) fn poll_sync(&mut self, then: AfterSync) -> Transition {
+        let deadline = self.deadline().unwrap_or(Moment::NEVER);
+        match self
+            .engine
+            .link
+            .progress(self.progress.id, self.now, deadline)
+        {
+            Progress::Done(synced) => self.after_sync(then, synced),
+            Progress::Lead => {
+                let op = self
+                    .engine
+                    .issue(Some(self.progress.id), &self.request.scope.host);
+                (Stage::RunningStore(then), Command::Store(op))
+            }
+            Progress::WaitUntil(overdue) => {
+                let sleep = Command::Sleep(Some(overdue.since(self.now)));
+                (Stage::AwaitingStore(then), sleep)
+            }
+        }
+    }
+
+    pub(super) fn stored(&mut self, op: Result<StoreOp, Fault>, then: AfterSync) -> Transition {
+        match op {
+            Ok(op) => self.engine.receive(op),
+            Err(fault) => self
+                .engine
+                .lose_store(fault.into_cause().to_string(), Duration::ZERO),
+        }
+        // It has no need to be woken for a result that it takes now.
+        self.engine.signals.take(self.progress.id);
+        self.poll_sync(then)
+    }
+
+    fn after_sync(&mut self, then: AfterSync, synced: Option<Synced>) -> Transition {
+        match then {
+            AfterSync::LookUp(recent) => self.looked_up(recent, synced),
+            AfterSync::Wake(sleeper) => self.resume(sleeper, true),
+            AfterSync::Confirm(claim) => self.confirm(claim, synced),
+            AfterSync::End(result) => self.finish(*result),
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Building the store's operations, and taking in their results.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{CallId, Engine, Scope};
+use crate::StoreOp;
+use crate::github::api_url::Origin;
+use crate::ledger::Ledger;
+use crate::sharing::link::{Synced, Waiter};
+use crate::sharing::op::{Job, Slot};
+
+impl Engine {
+    /// Whether the host of `scope` is shared and the store is worth trying now.
+    pub(crate) fn may_sync(&mut self, scope: &Scope) -> bool {
+        let replica = self.host(&scope.host).replica.as_mut();
+        let is_shared = replica
+            .map(|replica| replica.uses(&scope.identity))
+            .is_some();
+        is_shared && self.link.admits(self.now)
+    }
+
+    /// The operation that serves every call that waits for one, and also reads the log of `host`.
+    ///
+    /// Answers are saved before the log is told that their leases have ended, and loaded after it is
+    /// read. So a read that waited for an identical one finds its answer.
+    pub(crate) fn issue(&mut self, leader: Option<CallId>, host: &Origin) -> StoreOp {
+        let mut wanted: BTreeSet<_> = self.link.waiters().map(|it| it.host.clone()).collect();
+        wanted.extend(self.hosts.get_key_value(host).map(|(host, _)| host.clone()));
+        let mut op = self.publish(|host| wanted.contains(host));
+        let keys: BTreeSet<_> = self.link.waiters().flat_map(|it| &it.keys).collect();
+        for key in keys {
+            op.push(key.clone(), None, Job::Load(None));
+        }
+        op.issued = Some(self.link.issue(leader, self.now));
+        op
+    }
+
+    /// An operation that tells the store what is new, and whose result nobody awaits.
+    pub(crate) fn publish_news(&mut self) -> Option<StoreOp> {
+        let has_news = self.hosts.values().any(super::Host::has_news);
+        (has_news && self.link.is_up()).then(|| self.publish(|_| false))
+    }
+
+    /// The same, if others are due a sign that this process's requests are still in flight.
+    pub(crate) fn renew_leases(&mut self) -> Option<StoreOp> {
+        let (now, limits) = (self.now, &self.config.limits);
+        let mut is_due = false;
+        for host in self.hosts.values_mut() {
+            let Some(replica) = &mut host.replica else {
+                continue;
+            };
+            let has_lease = |(_, ledger): (_, &mut Ledger)| ledger.has_own_lease();
+            if replica
+                .appended_at
+                .is_none_or(|at| at + limits.renewal() <= now)
+                && host.state.ledgers(now, limits).any(has_lease)
+            {
+                replica.edit();
+                is_due = true;
+            }
+        }
+        is_due.then(|| self.publish_news()).flatten()
+    }
+
+    fn publish(&mut self, is_wanted: impl Fn(&Arc<Origin>) -> bool) -> StoreOp {
+        let mut op = StoreOp::empty();
+        for (key, value) in self.link.saves.drain(..) {
+            op.push(key, None, Job::Save(value));
+        }
+        for (origin, host) in &mut self.hosts {
+            if host.has_news() || is_wanted(origin) {
+                for (key, job) in host.exchange(self.link.is_up(), self.now, &self.config.limits) {
+                    op.push(key, Some(origin.clone()), job);
+                }
+            }
+        }
+        op
+    }
+
+    /// Takes back an operation from [`Self::issue`].
+    pub(crate) fn receive(&mut self, op: StoreOp) {
+        let issued = op.issued;
+        if issued.is_none_or(|(number, _)| self.link.accepts(number)) {
+            let took = issued.map_or(Duration::ZERO, |(_, began)| self.now.since(began));
+            match (op.into_slots(), issued) {
+                (Err(cause), _) => self.lose_store(cause, took),
+                (Ok(slots), Some((number, _))) => self.take_in(slots, number, took),
+                (Ok(_), None) => {}
+            }
+        }
+        self.wake_next_leader();
+    }
+
+    pub(crate) fn wake_next_leader(&mut self) {
+        if let Some(call) = self.link.next_leader() {
+            self.signals.wake(call);
+        }
+    }
+
+    /// Goes on from the ledgers last seen. Empty ones would hand every process a full bucket.
+    pub(crate) fn lose_store(&mut self, cause: String, took: Duration) {
+        let (now, limits) = (self.now, &self.config.limits);
+        for call in self.link.failed(cause, took, now) {
+            self.signals.wake(call);
+        }
+        for host in self.hosts.values_mut() {
+            for (_, ledger) in host.state.ledgers(now, limits) {
+                ledger.detach_from_store(limits);
+            }
+            host.replica.iter_mut().for_each(|it| it.forget_position());
+        }
+    }
+
+    fn take_in(&mut self, slots: Vec<Slot>, number: u64, took: Duration) {
+        let (now, limits) = (self.now, &self.config.limits);
+        let (mut clocks, mut loaded) = (BTreeMap::new(), BTreeMap::new());
+        let mut must_repeat = false;
+        for Slot { key, host, job, .. } in slots {
+            if let Job::Load(entry) = job {
+                loaded.extend(entry.map(|entry| (key, entry)));
+                continue;
+            }
+            let Some((origin, host)) =
+                host.and_then(|it| Some((it.clone(), self.hosts.get_mut(&it)?)))
+            else {
+                continue;
+            };
+            let Some(replica) = &mut host.replica else {
+                continue;
+            };
+            let import = match job {
+                Job::Log(exchange) => {
+                    let read = replica.receive(*exchange, &mut host.state, now, limits);
+                    if let Some((clock, lacks_ours)) = read {
+                        clocks.insert(origin, clock);
+                        must_repeat |= lacks_ours;
+                    }
+                    None
+                }
+                Job::ReadOld(identity, found) => replica.read_old(identity, found),
+                Job::RetireOld(identity) => replica.read_old(identity, None),
+                Job::Load(_) | Job::Save(_) => None,
+            };
+            if let Some(fact) = import {
+                host.record(&fact, now, limits);
+                must_repeat = true;
+            }
+        }
+        // While the store was being tried, other calls went on without it.
+        let was_down = self.link.succeeded(took, now);
+        must_repeat |= was_down && self.hosts.values().any(super::Host::has_news);
+
+        let result = |waiter: &Waiter| {
+            let entries = waiter.keys.iter().filter_map(|key| loaded.get(key));
+            Some(Synced {
+                entries: entries.cloned().collect(),
+                store_clock: *clocks.get(&waiter.host)?,
+                began: now - took,
+                ended: now,
+            })
+        };
+        for call in self.link.serve(number, must_repeat, result) {
+            self.signals.wake(call);
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a ghpace relay and a ghpace client behind it tell each other, so that a request is paced,
+//! cached and counted once: by the relay.
+
+use http::header::CACHE_CONTROL;
+use http::{HeaderMap, HeaderValue};
+
+use crate::{ApiUrl, Config, Priority};
+
+/// The environment variable that holds a relay's URL. See [`Config::relay_from`](crate::Config::relay_from).
+pub const URL: &str = "GHPACE_RELAY_URL";
+
+/// The environment variable that holds the API behind that relay.
+pub const UPSTREAM: &str = "GHPACE_RELAY_UPSTREAM";
+
+/// The header on a relay's refusal which says that its max-wait is spent, so that the client must
+/// not wait in its place.
+pub const OUT_OF_TIME: &str = "ghpace-out-of-time";
+
+/// Whether the environment, which `variable` reads, says that `api` is a relay.
+pub fn is_relay(api: &ApiUrl, variable: impl Fn(&str) -> Option<String>) -> bool {
+    url_in(variable(URL)).is_some_and(|relay| relay.origin() == api.origin())
+}
+
+/// The GitHub that `api` leads to: the one behind it if it is a relay, or else itself.
+pub fn upstream(api: &ApiUrl, variable: impl Fn(&str) -> Option<String>) -> ApiUrl {
+    let behind = url_in(variable(UPSTREAM)).filter(|_| is_relay(api, &variable));
+    behind.unwrap_or_else(|| api.clone())
+}
+
+/// Tells the relay a request's priority, which answers it takes from a cache, and to hand back a long
+/// wait: a transport would take the silence for a stall, and leave a write in doubt.
+pub(crate) fn instruct(request: &mut HeaderMap, config: &Config, priority: Priority) {
+    if priority == Priority::Low {
+        request
+            .entry("priority")
+            .or_insert(HeaderValue::from_static("u=5"));
+    }
+    request.insert("prefer", HeaderValue::from_static("wait=10"));
+    let directive = match config.cache_ttl.map(|ttl| ttl.as_secs()) {
+        None => "no-store".into(),
+        Some(0) => return,
+        Some(seconds) => format!("max-age={seconds}"),
+    };
+    if let Ok(directive) = HeaderValue::try_from(directive) {
+        request.entry(CACHE_CONTROL).or_insert(directive);
+    }
+}
+
+pub(crate) fn url_in(value: Option<String>) -> Option<ApiUrl> {
+    value?.parse().ok()
+}

@@ -1,0 +1,128 @@
+//! What the body of a refusal, of a GraphQL answer or of `/rate_limit` says.
+
+use std::collections::BTreeMap;
+
+use http::HeaderMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::headers::reading_of;
+use crate::ledger::Reading;
+
+const SECONDARY_PHRASES: &[&str] = &["secondary rate limit", "abuse detection", "too quickly"];
+const PRIMARY_PHRASES: &[&str] = &["rate limit exceeded", "rate limit already exceeded"];
+
+/// GraphQL's way of saying 500: a 200, with an error of one of these types or in these words.
+const FAULT_TYPES: &[&str] = &[
+    "INTERNAL",
+    "RESOURCE_LIMITS_EXCEEDED",
+    "SERVICE_UNAVAILABLE",
+    "TIMEOUT",
+];
+const FAULT_PHRASES: &[&str] = &["something went wrong", "respond to your request in time"];
+
+/// `/rate_limit` lists many more. Those are learnt when they are used, which keeps the ledger small.
+const SURVEYED: &[&str] = &["core", "graphql", "search", "code_search"];
+
+/// Only GitHub's own words are searched: `message` and `errors`, never a user's content.
+#[derive(Debug, Default)]
+pub(super) struct ErrorBody {
+    pub(super) says_primary: bool,
+    pub(super) says_secondary: bool,
+    pub(super) errors_say_secondary: bool,
+    pub(super) has_errors: bool,
+    /// Whether GitHub may have carried out some of the request in spite of the errors.
+    pub(super) may_have_run: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Document {
+    message: Value,
+    errors: Value,
+    data: Option<BTreeMap<String, Option<IgnoredAny>>>,
+}
+
+impl ErrorBody {
+    pub(super) fn read(body: &[u8], is_graphql_answer: bool) -> Self {
+        let document = serde_json::from_slice(body).unwrap_or_else(|_| {
+            // A proxy or an old server may refuse in plain text. A GraphQL answer that does not
+            // parse is one too large to read whole, and its text is users' content.
+            let text = if is_graphql_answer {
+                "".into()
+            } else {
+                String::from_utf8_lossy(body)
+            };
+            Document {
+                message: text.into(),
+                ..Document::default()
+            }
+        });
+        let errors = match &document.errors {
+            Value::Null => &[],
+            Value::Array(errors) => errors.as_slice(),
+            error => std::slice::from_ref(error),
+        };
+        // An error such as NOT_FOUND quotes what the user asked for, which may be any phrase.
+        let own_errors = || {
+            errors
+                .iter()
+                .filter(|error| !is(&error["type"], &["NOT_FOUND"]))
+        };
+        let errors_say_secondary = own_errors().any(|error| {
+            is(&error["code"], &["abuse"])
+                || mentions(error, SECONDARY_PHRASES)
+                || mentions(&error["message"], SECONDARY_PHRASES)
+        });
+        let is_fault = own_errors().any(|error| {
+            is(&error["type"], FAULT_TYPES) || mentions(&error["message"], FAULT_PHRASES)
+        });
+        // An error within a mutation's result comes after its work, and can null all of that result.
+        // A document that fails validation has long paths too, but no `data`.
+        let is_within_result = errors.iter().any(|error| !error["path"][1].is_null());
+        Self {
+            says_primary: mentions(&document.message, PRIMARY_PHRASES)
+                || errors
+                    .iter()
+                    .any(|error| is(&error["type"], &["RATE_LIMITED", "RATE_LIMIT"])),
+            says_secondary: errors_say_secondary || mentions(&document.message, SECONDARY_PHRASES),
+            errors_say_secondary,
+            has_errors: !errors.is_empty(),
+            may_have_run: is_fault
+                || document
+                    .data
+                    .is_some_and(|fields| is_within_result || fields.values().any(Option::is_some)),
+        }
+    }
+}
+
+fn is(value: &Value, words: &[&str]) -> bool {
+    value
+        .as_str()
+        .is_some_and(|text| words.iter().any(|word| text.eq_ignore_ascii_case(word)))
+}
+
+fn mentions(value: &Value, phrases: &[&str]) -> bool {
+    let text = value.as_str().unwrap_or_default().to_ascii_lowercase();
+    phrases.iter().any(|phrase| text.contains(phrase))
+}
+
+/// The budgets in an answer from `/rate_limit`.
+pub(super) fn survey(body: &[u8], headers: &HeaderMap) -> Vec<(String, Reading)> {
+    let document: Value = serde_json::from_slice(body).unwrap_or_default();
+    let read = |resource: &'static str| {
+        let budget = &document["resources"][resource];
+        let count = |name: &str| u32::try_from(budget[name].as_u64()?).ok();
+        Some((
+            resource.into(),
+            reading_of(
+                count("limit")?,
+                count("remaining")?,
+                budget["reset"].as_u64()?,
+                headers,
+            )?,
+        ))
+    };
+    SURVEYED.iter().copied().filter_map(read).collect()
+}

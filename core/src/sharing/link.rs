@@ -1,0 +1,203 @@
+//! A process's link to its store: whether the store is up, and the calls that wait to hear from it.
+//!
+//! One operation is under way at a time. It carries whatever has gathered since the last, for all
+//! calls, so the store's cost grows with its round trips and not with the requests.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::Report;
+use crate::cache::Entry;
+use crate::engine::CallId;
+use crate::github::api_url::Origin;
+use crate::time::{Moment, SECOND};
+
+/// A store that is down is tried again after this many times as long as the failed try took, so
+/// that a hung one costs little of the time.
+const RETRY_FACTOR: u32 = 10;
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(30);
+/// The call that runs an operation may not be polled. After this long, or four usual round trips,
+/// another starts one of its own.
+const LEAST_PATIENCE: Duration = Duration::from_millis(250);
+/// Handing the write slot on takes about three round trips, and 70 writes a minute leave 860 ms each.
+const SLOW: Duration = Duration::from_millis(300);
+const SLOW_IN_A_ROW: u32 = 5;
+/// Trouble that goes on draws one warning, and another only after this long without it.
+const WARNING_LAPSES: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Debug, Default)]
+pub(crate) struct Link {
+    /// Set while the store is down. Calls then go on without it, and one tries it at this time.
+    retry_at: Option<Moment>,
+    last_failure: Option<Moment>,
+    last_slow: Option<Moment>,
+    slow_in_a_row: u32,
+    round_trip: Duration,
+    /// For the next call that steps to show.
+    pub(crate) warning: Option<Report>,
+    /// The numbers of the last operation given out, and of the last whose result was taken in.
+    issued: u64,
+    received: u64,
+    /// Who runs the operation that is under way, and when it is overdue.
+    running: Option<(Option<CallId>, Moment)>,
+    waiters: BTreeMap<CallId, Waiter>,
+    results: BTreeMap<CallId, Option<Synced>>,
+    /// Answers for the cache, by their keys.
+    pub(crate) saves: Vec<(String, Vec<u8>)>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Waiter {
+    pub(crate) host: Arc<Origin>,
+    /// The cached answers that it wants.
+    pub(crate) keys: Vec<String>,
+    /// An operation with a lower number began too early to serve it.
+    first_op: u64,
+    repeats: u32,
+}
+
+/// What a call gets from an operation that began after it asked.
+#[derive(Debug)]
+pub(crate) struct Synced {
+    pub(crate) entries: Vec<Arc<Entry>>,
+    pub(crate) store_clock: Moment,
+    pub(crate) began: Moment,
+    pub(crate) ended: Moment,
+}
+
+pub(crate) enum Progress {
+    /// `None` if the store is down.
+    Done(Option<Synced>),
+    /// Nothing is under way, so this call runs the operation.
+    Lead,
+    WaitUntil(Moment),
+}
+
+impl Link {
+    pub(crate) fn is_up(&self) -> bool {
+        self.retry_at.is_none()
+    }
+
+    pub(crate) fn retry_at(&self) -> Option<Moment> {
+        self.retry_at
+    }
+
+    /// Whether to use the store now. While it is down, only one is told so at each try.
+    pub(crate) fn admits(&mut self, now: Moment) -> bool {
+        let is_due = self.retry_at.is_none_or(|at| at <= now);
+        if let Some(at) = self.retry_at.as_mut().filter(|_| is_due) {
+            *at = now + LONGEST_RETRY_DELAY;
+        }
+        is_due
+    }
+
+    pub(crate) fn join(&mut self, call: CallId, host: Arc<Origin>, keys: Vec<String>) {
+        let waiter = Waiter {
+            host,
+            keys,
+            first_op: self.issued + 1,
+            repeats: 0,
+        };
+        self.waiters.insert(call, waiter);
+    }
+
+    /// From `deadline` on, the call waits for nobody else's operation.
+    pub(crate) fn progress(&mut self, call: CallId, now: Moment, deadline: Moment) -> Progress {
+        let overdue = self.running.map(|(_, overdue)| overdue.min(deadline));
+        match (self.waiters.contains_key(&call), overdue) {
+            (false, _) => Progress::Done(self.results.remove(&call).flatten()),
+            (true, Some(overdue)) if overdue > now => Progress::WaitUntil(overdue),
+            (true, _) => Progress::Lead,
+        }
+    }
+
+    /// Forgets a call that was cancelled. An operation that it was running will not come back.
+    pub(crate) fn leave(&mut self, call: CallId, now: Moment) {
+        self.running.take_if(|(leader, _)| *leader == Some(call));
+        self.results.remove(&call);
+        if self.waiters.remove(&call).is_some() {
+            self.retry_at = self.retry_at.map(|at| at.min(now + SECOND));
+        }
+    }
+
+    pub(crate) fn waiters(&self) -> impl Iterator<Item = &Waiter> {
+        self.waiters.values()
+    }
+
+    /// The call that should start an operation now, if any.
+    pub(crate) fn next_leader(&self) -> Option<CallId> {
+        let first = self.waiters.keys().next().copied();
+        first.filter(|_| self.running.is_none())
+    }
+
+    /// Numbers an operation that serves all who wait.
+    pub(crate) fn issue(&mut self, leader: Option<CallId>, now: Moment) -> (u64, Moment) {
+        let patience = self.round_trip.saturating_mul(4).max(LEAST_PATIENCE);
+        self.issued += 1;
+        self.running = Some((leader, now + patience));
+        (self.issued, now)
+    }
+
+    /// Whether the result of this operation is still wanted. A later one has done all that it did.
+    pub(crate) fn accepts(&mut self, number: u64) -> bool {
+        if number == self.issued {
+            self.running = None;
+        }
+        let is_wanted = number > self.received;
+        self.received = self.received.max(number);
+        is_wanted
+    }
+
+    /// Notes a success, and returns whether it ends an outage.
+    pub(crate) fn succeeded(&mut self, took: Duration, now: Moment) -> bool {
+        // One slow operation is more likely this process's own pause than the store's.
+        self.round_trip = took.min(self.round_trip.max(SLOW).saturating_mul(2));
+        self.slow_in_a_row = if took > SLOW {
+            self.slow_in_a_row.saturating_add(1)
+        } else {
+            0
+        };
+        if self.slow_in_a_row >= SLOW_IN_A_ROW && is_news(&mut self.last_slow, now) {
+            self.warning = Some(Report::StoreSlow { round_trip: took });
+        }
+        self.retry_at.take().is_some()
+    }
+
+    /// Notes a failure, and returns the calls that now go on without the store.
+    pub(crate) fn failed(&mut self, cause: String, took: Duration, now: Moment) -> Vec<CallId> {
+        let delay = took.saturating_mul(RETRY_FACTOR);
+        self.retry_at = Some(now + delay.clamp(SECOND, LONGEST_RETRY_DELAY));
+        if is_news(&mut self.last_failure, now) {
+            self.warning = Some(Report::StoreLost { cause });
+        }
+        self.running = None;
+        self.saves.clear();
+        std::mem::take(&mut self.waiters).into_keys().collect()
+    }
+
+    /// Serves those who waited for operation `number`, and returns them. If `must_repeat`, the store
+    /// has more to be told first, so they wait for another, at most twice.
+    pub(crate) fn serve(
+        &mut self,
+        number: u64,
+        must_repeat: bool,
+        result: impl Fn(&Waiter) -> Option<Synced>,
+    ) -> Vec<CallId> {
+        let served = self.waiters.extract_if(.., |_, waiter| {
+            let is_covered = waiter.first_op <= number;
+            waiter.repeats += u32::from(is_covered && must_repeat);
+            is_covered && (!must_repeat || waiter.repeats > 2)
+        });
+        let deliver = |(call, waiter)| {
+            self.results.insert(call, result(&waiter));
+            call
+        };
+        served.map(deliver).collect()
+    }
+}
+
+fn is_news(last: &mut Option<Moment>, now: Moment) -> bool {
+    last.replace(now)
+        .is_none_or(|previous| now.since(previous) > WARNING_LAPSES)
+}
