@@ -22,7 +22,7 @@ OPENAPI = "@octokit/openapi@24.0.0"
 GRAPHQL = "@octokit/graphql-schema@16.0.0"
 
 ROOT = Path(__file__).resolve().parent.parent
-TABLE = ROOT / "core/src/routes/table.rs"
+TABLE = ROOT / "core/src/github/routes/table.rs"
 DESCRIPTION = ROOT / "cli/src/description"
 
 # Our corrections. Each pattern is matched against the whole of "METHOD /path", and one that

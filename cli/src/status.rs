@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use ghpace_core::unstable::PacerExt;
 use ghpace_store::CacheUsage;
 use ghpace_tokio::{Account, BudgetStatus, Client, LearntCeiling, Limits, Status, Store, Token};
 use humantime::{format_duration, format_rfc3339_seconds};

@@ -129,8 +129,7 @@ impl Exceeded {
     }
 
     /// The `max_wait_exceeded` event, as one line of JSON.
-    #[doc(hidden)]
-    pub fn to_json(&self) -> String {
+    pub(crate) fn to_json(self) -> String {
         crate::report::countdown::json_line(&[
             ("level", "error".into()),
             ("event", "max_wait_exceeded".into()),

@@ -54,13 +54,13 @@ pub mod scenarios;
 mod sharing;
 mod tag;
 mod time;
-
 #[doc(hidden)]
-pub mod routes;
+pub mod unstable;
 
 pub use http;
 
 pub use crate::call::Call;
+pub use crate::call::watch::WriteWatch;
 pub use crate::config::{Capabilities, Config};
 pub use crate::engine::run::Summary;
 pub use crate::error::{BoxError, Error, ErrorKind, Exceeded};
@@ -78,11 +78,3 @@ pub use crate::report::receipt::{Outcome, Receipt, Source};
 pub use crate::report::status::{BudgetStatus, Counted, LearntCeiling, Status};
 pub use crate::report::{Limit, Report, Wait};
 pub use crate::sharing::op::{Access, Slot, StoreOp};
-
-#[doc(hidden)]
-pub use crate::{
-    call::watch::WriteWatch,
-    github::pool::{Pool, Seat},
-    github::relay,
-    sharing::log::Append,
-};

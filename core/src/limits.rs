@@ -98,8 +98,7 @@ impl Default for Limits {
 
 impl Limits {
     /// How much of a primary budget of `limit` is left unspent.
-    #[doc(hidden)]
-    pub fn reserve_of(&self, limit: u32) -> u32 {
+    pub(crate) fn reserve_of(&self, limit: u32) -> u32 {
         (limit / self.reserve_divisor.max(1))
             .max(1)
             .min(self.reserve)

@@ -82,43 +82,4 @@ impl CallOptions {
         self.keep_redirects = keep;
         self
     }
-
-    /// Queues the request with others of the same `caller`. Callers take turns, so that one with a
-    /// long queue does not starve the rest.
-    #[doc(hidden)]
-    pub fn caller(mut self, caller: u64) -> Self {
-        self.caller = caller;
-        self
-    }
-
-    /// Shares the cached answer among all credentials that name this pool. The caller vouches that
-    /// each of them may see it.
-    #[doc(hidden)]
-    pub fn cache_pool(mut self, name: impl Into<String>) -> Self {
-        self.cache_pool = Some(name.into());
-        self
-    }
-
-    /// Keeps in the cache only what `filter` makes of a body, and nothing if that is `None`. A body
-    /// that GitHub has just sent is delivered whole, and a kept one may meet the filter again.
-    #[doc(hidden)]
-    pub fn cache_filter(mut self, filter: fn(&Bytes) -> Option<Bytes>) -> Self {
-        self.cache_filter = Some(filter);
-        self
-    }
-
-    /// Sends nothing: the answer is a fresh one from the cache, or else a 504. It is taken for this
-    /// many callers, and so saves that much quota.
-    #[doc(hidden)]
-    pub fn hit_for(mut self, callers: u32) -> Self {
-        self.hit_for = Some(callers);
-        self
-    }
-
-    /// Sends this token, in place of any other, if the request is to the API.
-    #[doc(hidden)]
-    pub fn token(mut self, token: Token) -> Self {
-        self.token = Some(token);
-        self
-    }
 }

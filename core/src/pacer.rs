@@ -8,13 +8,9 @@ use http::request;
 use crate::engine::Scope;
 use crate::engine::handle::{RunHandle, Shared};
 use crate::engine::run::Run;
-use crate::github::request::Profile;
-use crate::sharing::entry::Fact;
-use crate::tag::Tag;
-use crate::time::{Moment, SECOND};
-use crate::{
-    Account, ApiUrl, Call, Capabilities, Config, Limits, Payload, Report, Status, StoreOp, Summary,
-};
+use crate::time::SECOND;
+use crate::unstable::PacerExt;
+use crate::{ApiUrl, Call, Capabilities, Config, Payload, Report, Status, StoreOp, Summary};
 
 /// One limiter. Clones are cheap, and share it.
 ///
@@ -25,7 +21,7 @@ pub struct Pacer {
     pub(crate) shared: Arc<Shared>,
     pub(crate) run: Option<Arc<RunHandle>>,
     /// Empty if none was named.
-    identity: Arc<str>,
+    pub(crate) identity: Arc<str>,
 }
 
 impl Pacer {
@@ -94,15 +90,6 @@ impl Pacer {
             .is_none_or(|core| writes <= core.spendable().into())
     }
 
-    /// Whose budgets the latest request drew on.
-    #[doc(hidden)]
-    pub fn account(&self) -> Option<Account> {
-        self.shared
-            .lock()
-            .projected(&self.scope(), Moment::default())
-            .last_account
-    }
-
     /// The operation that reads the shared ledger, if there is a store. Pass it to
     /// [`Self::refreshed`] once it has run.
     pub fn refresh(&self, now: Duration) -> Option<StoreOp> {
@@ -138,81 +125,9 @@ impl Pacer {
         engine.renew_leases()
     }
 
-    /// The operation that ends the freshness of a repository's cached answers, as a write to it
-    /// would, if there is a store. It is for news from elsewhere, such as a webhook. Pass it to
-    /// [`Self::refreshed`] once it has run.
-    #[doc(hidden)]
-    pub fn invalidate(&self, now: Duration, owner: &str, name: &str) -> Option<StoreOp> {
-        let repository = Tag::of([owner.to_ascii_lowercase(), name.to_ascii_lowercase()]);
-        let mut engine = self.shared.lock();
-        engine.set_time(now);
-        let now = engine.now;
-        let host = engine.host(&self.shared.home);
-        host.replica.as_mut()?.insist();
-        host.record(&Fact::Wrote(Some(repository)), now, self.limits());
-        Some(engine.issue(None, &self.shared.home))
-    }
-
-    /// A separate limiter that starts from what this one knows, with no run, store or reporter.
-    /// Drive it in virtual time, on the same clock, to rehearse a job. It asks for tokens if this
-    /// one does, and any will do that names the same [`account`](Self::account).
-    #[doc(hidden)]
-    #[must_use]
-    pub fn detached(&self) -> Self {
-        let capabilities =
-            Capabilities::default().credentials(self.shared.capabilities.credentials);
-        let config = Config {
-            relay: None,
-            ..Config::clone(&self.shared.config)
-        };
-        let copy = Self {
-            identity: self.identity.clone(),
-            ..Self::new(config, capabilities, 0)
-        };
-        let (scope, limits) = (self.scope(), self.limits());
-        let mut ledger = self.shared.lock().projected(&scope, Moment::default());
-        ledger.end_all_claims(limits);
-        let mut engine = copy.shared.lock();
-        let state = &mut engine.host(&scope.host).state;
-        *state.ledger(&scope.identity, Moment::default(), limits) = ledger;
-        drop(engine);
-        copy
-    }
-
-    /// For a shutdown: ends the [patience](crate::CallOptions::patience) of all calls, present and
-    /// future, at `deadline`. Requests in flight go on.
-    #[doc(hidden)]
-    pub fn wind_down(&self, deadline: Duration) {
-        self.shared.lock().wind_down(deadline.into());
-    }
-
-    /// Whether a request counts as a write: by its method or, for GraphQL, by its operation.
-    #[doc(hidden)]
-    pub fn is_write(&self, head: &request::Parts, body: Payload<'_>) -> bool {
-        Profile::of(self.api(), head, body).class.is_write()
-    }
-
-    /// Whether a request is retried after a failure that may have come after it took effect.
-    #[doc(hidden)]
-    pub fn is_repeatable(&self, head: &request::Parts, body: Payload<'_>) -> bool {
-        Profile::of(self.api(), head, body).repeatable
-    }
-
-    /// The primary budget that a request's path suggests, such as `core`, if it draws on any.
-    #[doc(hidden)]
-    pub fn resource(&self, head: &request::Parts, body: Payload<'_>) -> Option<&'static str> {
-        Profile::of(self.api(), head, body).resource
-    }
-
     /// Where GitHub's API is.
     pub fn api(&self) -> &ApiUrl {
         &self.shared.config.api
-    }
-
-    /// The limits that it keeps to.
-    #[doc(hidden)]
-    pub fn limits(&self) -> &Limits {
-        &self.shared.config.limits
     }
 
     pub(crate) fn scope(&self) -> Scope {

@@ -1,6 +1,6 @@
 //! A GitHub App's installation as a source of tokens.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
 use bytes::Bytes;
@@ -21,6 +21,7 @@ use crate::{Client, Credentials};
 /// ```
 #[derive(Clone, Debug)]
 pub struct AppCredentials {
+    /// The standard lock, since `parking_lot`'s would make this type no longer unwind safe.
     app: Arc<Mutex<App>>,
     client: Client,
 }
@@ -35,10 +36,15 @@ impl AppCredentials {
         }
     }
 
-    /// A token that is good now.
-    #[doc(hidden)]
-    pub fn current(&self) -> Result<Token, Error> {
-        let mut app = self.app();
+    fn exchange(&self, request: Request<()>) -> Result<Response<Bytes>, Error> {
+        let (head, body) = self.client.send(request)?.into_parts();
+        Ok(Response::from_parts(head, body.bytes(App::LARGEST_ANSWER)?))
+    }
+}
+
+impl Credentials for AppCredentials {
+    fn token(&self) -> Result<Token, BoxError> {
+        let mut app = self.app.lock().unwrap_or_else(PoisonError::into_inner);
         loop {
             match app.next(SystemTime::now())? {
                 AppStep::Ready(token) => return Ok(token),
@@ -48,26 +54,5 @@ impl AppCredentials {
                 }
             }
         }
-    }
-
-    /// Stops giving out `token`, because GitHub no longer accepts it.
-    #[doc(hidden)]
-    pub fn forget(&self, token: &Token) {
-        self.app().forget(token);
-    }
-
-    fn exchange(&self, request: Request<()>) -> Result<Response<Bytes>, Error> {
-        let (head, body) = self.client.send(request)?.into_parts();
-        Ok(Response::from_parts(head, body.bytes(App::LARGEST_ANSWER)?))
-    }
-
-    fn app(&self) -> MutexGuard<'_, App> {
-        self.app.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-impl Credentials for AppCredentials {
-    fn token(&self) -> Result<Token, BoxError> {
-        Ok(self.current()?)
     }
 }

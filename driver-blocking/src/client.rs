@@ -117,8 +117,7 @@ impl Client {
         self.pacer.api()
     }
 
-    /// The limiter itself.
-    #[doc(hidden)]
+    /// The limiter that it drives.
     pub fn pacer(&self) -> &Pacer {
         &self.pacer
     }

@@ -30,12 +30,10 @@ mod transport;
 
 #[cfg(feature = "app")]
 pub use ghpace_core::App;
-#[doc(hidden)]
-pub use ghpace_core::WriteWatch;
 pub use ghpace_core::{
     Account, ApiUrl, BoxError, BudgetStatus, CallOptions, Config, Countdown, Counted, Error,
     ErrorKind, Exceeded, Fault, LearntCeiling, Limit, Limits, Outcome, Priority, Receipt, Report,
-    Source, Status, Summary, Token, Wait, http,
+    Source, Status, Summary, Token, Wait, WriteWatch, http,
 };
 pub use ghpace_store::Store;
 

@@ -23,7 +23,7 @@ use crate::{Client, Credentials};
 /// ```
 #[derive(Clone, Debug)]
 pub struct AppCredentials {
-    app: Arc<Mutex<App>>,
+    pub(crate) app: Arc<Mutex<App>>,
     client: Client,
 }
 
@@ -38,8 +38,7 @@ impl AppCredentials {
     }
 
     /// A token that is good now.
-    #[doc(hidden)]
-    pub async fn current(&self) -> Result<Token, Error> {
+    pub(crate) async fn current(&self) -> Result<Token, Error> {
         let mut app = self.app.lock().await;
         loop {
             match app.next(SystemTime::now())? {
@@ -50,12 +49,6 @@ impl AppCredentials {
                 }
             }
         }
-    }
-
-    /// Stops giving out `token`, because GitHub no longer accepts it.
-    #[doc(hidden)]
-    pub async fn forget(&self, token: &Token) {
-        self.app.lock().await.forget(token);
     }
 
     async fn exchange(&self, request: Request<()>) -> Result<Response<Bytes>, Error> {

@@ -89,8 +89,7 @@ impl Body {
     }
 
     /// Reads ahead until `max` bytes are in hand. If that is all of it, the body can now be resent.
-    #[doc(hidden)]
-    pub async fn buffer(mut self, max: usize) -> Result<Self, Error> {
+    pub(crate) async fn buffer(mut self, max: usize) -> Result<Self, Error> {
         if self.file.is_none() {
             self.fill(max).await?;
         }

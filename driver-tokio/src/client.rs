@@ -7,13 +7,15 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{Stream, stream};
+use ghpace_core::unstable::PacerExt;
 use ghpace_core::{ApiUrl, BoxError, Config, Error, Pacer, Pager, Status, Summary};
 use http::{Request, Response};
 use tower::Service;
 use tower::util::BoxCloneSyncService;
 
 use crate::shortcut::NotedWrite;
-use crate::{Body, Builder, PaceLayer, Shortcut};
+use crate::shortcut::Shortcut;
+use crate::{Body, Builder, PaceLayer};
 
 pub(crate) type Transport = BoxCloneSyncService<Request<Body>, Response<Body>, BoxError>;
 
@@ -110,16 +112,6 @@ impl Client {
         }
     }
 
-    /// The same client, which offers each read to `shortcut` first.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_shortcut(&self, shortcut: impl Shortcut) -> Self {
-        Self {
-            shortcut: Some(Arc::new(shortcut)),
-            ..self.clone()
-        }
-    }
-
     /// The same client and run, for the requests of another [identity](Config::identity).
     #[must_use]
     pub fn with_identity(&self, name: &str) -> Self {
@@ -154,8 +146,7 @@ impl Client {
         self.pacer().api()
     }
 
-    /// The limiter itself.
-    #[doc(hidden)]
+    /// The limiter that it drives.
     pub fn pacer(&self) -> &Pacer {
         &self.layer.pacer
     }

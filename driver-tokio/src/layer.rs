@@ -43,8 +43,7 @@ impl PaceLayer {
     }
 
     /// The time on the limiter's clock.
-    #[doc(hidden)]
-    pub fn now(&self) -> Duration {
+    pub(crate) fn now(&self) -> Duration {
         self.services.clock.now()
     }
 
@@ -59,20 +58,13 @@ impl PaceLayer {
         self.pacer.status(self.now())
     }
 
-    /// Ends the freshness of a repository's cached answers, for every process that shares the store.
-    #[doc(hidden)]
-    pub async fn invalidate(&self, owner: &str, name: &str) {
-        self.execute(self.pacer.invalidate(self.now(), owner, name))
-            .await;
-    }
-
-    async fn execute(&self, op: Option<StoreOp>) {
+    pub(crate) async fn execute(&self, op: Option<StoreOp>) {
         let Some(op) = op else { return };
         let op = self
             .services
             .store(op)
             .await
-            .unwrap_or_else(|_| StoreOp::empty());
+            .unwrap_or_else(|_| ghpace_core::unstable::lost_operation());
         if let Some(warning) = self.pacer.refreshed(self.now(), op) {
             self.services.report(&warning);
         }

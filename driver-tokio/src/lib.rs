@@ -32,15 +32,15 @@ mod layer;
 mod middleware;
 mod shortcut;
 mod transport;
+#[doc(hidden)]
+pub mod unstable;
 
 #[cfg(feature = "app")]
 pub use ghpace_core::App;
-#[doc(hidden)]
-pub use ghpace_core::WriteWatch;
 pub use ghpace_core::{
     Account, ApiUrl, BoxError, BudgetStatus, CallOptions, Config, Countdown, Counted, Error,
     ErrorKind, Exceeded, LearntCeiling, Limit, Limits, Outcome, Priority, Receipt, Report, Source,
-    Status, Summary, Token, Wait, http,
+    Status, Summary, Token, Wait, WriteWatch, http,
 };
 pub use ghpace_store::Store;
 
@@ -51,5 +51,3 @@ pub use crate::builder::{Builder, find_token};
 pub use crate::client::Client;
 pub use crate::hooks::{Clock, Credentials, NotSent};
 pub use crate::layer::{Pace, PaceLayer};
-#[doc(hidden)]
-pub use crate::shortcut::Shortcut;

@@ -10,7 +10,7 @@ use ghpace_core::{BoxError, Command, Config, Error, Event, Fault, Pacer, Payload
 use http::{Request, Response};
 
 /// What the driver needs of the outside, as a trait so that the scenarios can stand in for it.
-pub(crate) trait World {
+pub(crate) trait Services {
     fn now(&self) -> Duration;
     async fn sleep(&self, span: Duration);
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Fault>;
@@ -22,16 +22,16 @@ pub(crate) trait World {
 
 pub(crate) async fn drive(
     pacer: &Pacer,
-    world: &impl World,
+    services: &impl Services,
     request: Request<Bytes>,
 ) -> Result<Response<Bytes>, Error> {
     let (head, outgoing) = request.into_parts();
     let mut call = pacer.begin(head, Payload::Bytes(&outgoing));
     let (mut event, mut incoming) = (Event::Ready, Bytes::new());
     loop {
-        event = match call.step(world.now(), event) {
+        event = match call.step(services.now(), event) {
             Command::Send(head) => {
-                let sent = world.send(Request::from_parts(head, outgoing.clone()));
+                let sent = services.send(Request::from_parts(head, outgoing.clone()));
                 sent.await.map_or_else(Event::Failed, |response| {
                     incoming = response.body().clone();
                     Event::Head(response.into_parts().0)
@@ -44,7 +44,7 @@ pub(crate) async fn drive(
             Command::Sleep(span) => {
                 let timer = async {
                     match span {
-                        Some(span) => world.sleep(span).await,
+                        Some(span) => services.sleep(span).await,
                         None => pending().await,
                     }
                 };
@@ -52,10 +52,10 @@ pub(crate) async fn drive(
                 Event::Ready
             }
             Command::Tick(report) => {
-                world.report(&report);
+                services.report(&report);
                 Event::Ready
             }
-            Command::Authorize => world.token().map_or(Event::Ready, Event::Authorized),
+            Command::Authorize => services.token().map_or(Event::Ready, Event::Authorized),
             Command::Store(op) => Event::Stored(op),
             Command::Done(answer) => return Ok(answer.into_response(|_, _| incoming)),
             Command::Fail(error) => return Err(error),
@@ -65,7 +65,7 @@ pub(crate) async fn drive(
 
 struct Smol(Instant, ureq::Agent);
 
-impl World for Smol {
+impl Services for Smol {
     fn now(&self) -> Duration {
         self.0.elapsed()
     }

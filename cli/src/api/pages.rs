@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, anyhow, ensure};
+use ghpace_core::unstable::PacerExt;
 use ghpace_core::{Pager, Payload};
 use ghpace_tokio::{Body, Outcome, Receipt};
 use http::Response;

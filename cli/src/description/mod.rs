@@ -15,7 +15,7 @@ use std::io::read_to_string;
 use std::sync::LazyLock;
 
 use flate2::bufread::GzDecoder;
-pub use ghpace_core::routes::{Match, Route, find};
+pub use ghpace_core::unstable::routes::{Match, Route, find};
 pub use operation::{Body, Operation, Parameter, Response};
 pub use schema::{Schema, Type};
 use serde::Deserialize;

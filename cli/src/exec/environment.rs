@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use ghpace_core::relay;
+use ghpace_core::unstable::relay;
 use ghpace_tokio::ApiUrl;
 use tokio::process::Command;
 

@@ -11,7 +11,7 @@ use std::net::Ipv4Addr;
 use std::time::Duration;
 
 use anyhow::Context;
-use ghpace_core::relay::{is_relay, upstream};
+use ghpace_core::unstable::relay::{is_relay, upstream};
 use tokio::process::Command;
 
 use self::child::Supervisor;

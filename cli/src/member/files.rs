@@ -135,7 +135,10 @@ mod tests {
                 (login.relay.to_string().as_str(), &login.api),
                 ("https://relay.example.com", &ApiUrl::default())
             );
-            assert!(login.token.appears_in(b"ghpace_made-up-for-this-fixture"));
+            assert!(ghpace_core::unstable::reveals(
+                b"ghpace_made-up-for-this-fixture",
+                &login.token
+            ));
         }
     }
 

@@ -20,9 +20,10 @@ pub fn with_team_relay(client: Client, options: &Options) -> Client {
         return client;
     };
     match config_dir.load() {
-        Ok(Some(login)) if login.api == *client.api() => {
-            client.with_shortcut(RelayFirst::new(login, config_dir, options))
-        }
+        Ok(Some(login)) if login.api == *client.api() => ghpace_tokio::unstable::with_shortcut(
+            &client,
+            RelayFirst::new(login, config_dir, options),
+        ),
         Ok(_) => client,
         Err(error) => {
             options.console().warn(

@@ -5,7 +5,8 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
-use ghpace_tokio::{ApiUrl, Body, Client, Shortcut};
+use ghpace_tokio::unstable::Shortcut;
+use ghpace_tokio::{ApiUrl, Body, Client};
 use http::header::{ACCEPT, CACHE_CONTROL, IF_NONE_MATCH};
 use http::{Request, Response, StatusCode, request};
 use parking_lot::Mutex;

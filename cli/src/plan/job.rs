@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload, relay};
+use ghpace_core::unstable::{PacerExt, relay};
+use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload};
 use http::{Request, request};
 use serde_json::json;
 

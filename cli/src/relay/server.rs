@@ -1,5 +1,7 @@
 //! Accepting connections, speaking HTTP on them, and stopping.
 
+use ghpace_core::unstable::PacerExt;
+use ghpace_tokio::unstable;
 use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
@@ -74,7 +76,7 @@ impl<A: Responder> Relay<A> {
         let client = &relay.session.client;
         client
             .pacer()
-            .wind_down(client.layer().now() + SHUTDOWN_MAX_WAIT);
+            .wind_down(unstable::now(client) + SHUTDOWN_MAX_WAIT);
         stopping.cancel();
         let all_closed = async { while connections.join_next().await.is_some() {} };
         drop(timeout(grace, all_closed).await);

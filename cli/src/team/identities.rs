@@ -5,7 +5,9 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ghpace_core::{Pool, Seat};
+use ghpace_core::unstable::CallOptionsExt;
+use ghpace_core::unstable::{Pool, PoolKey};
+use ghpace_tokio::unstable;
 use ghpace_tokio::{AppCredentials, CallOptions, Client, Error, ErrorKind, Token};
 use http::{Request, StatusCode, Uri};
 use lru::LruCache;
@@ -34,21 +36,21 @@ pub struct Identities {
     state: Mutex<State>,
     /// Who last asked for each URL, by its hash. Asking with the same identity again can use its ETag,
     /// and lets identical reads become one request.
-    last_seats: Mutex<LruCache<u64, Seat>>,
+    last_used: Mutex<LruCache<u64, PoolKey>>,
     hasher: RandomState,
 }
 
 #[derive(Default)]
 struct State {
     pool: Pool,
-    /// In the order of their seats.
+    /// In the order of their keys in the pool.
     entries: Vec<Arc<PoolIdentity>>,
     next_refresh: Duration,
 }
 
 struct PoolIdentity {
     name: String,
-    seat: Seat,
+    pool_key: PoolKey,
     credential: Credential,
 }
 
@@ -69,7 +71,7 @@ impl Identities {
             client: client.clone(),
             console: console.clone(),
             state: Mutex::default(),
-            last_seats: LruCache::sparse(MAX_REMEMBERED_URLS).into(),
+            last_used: LruCache::sparse(MAX_REMEMBERED_URLS).into(),
             hasher: RandomState::new(),
         });
         for (identity, secret) in identities {
@@ -119,10 +121,10 @@ impl Identities {
 
     fn add(&self, identity: &Identity, who: &str, credential: Credential) {
         let mut state = self.state.lock();
-        let seat = state.pool.add(&format!("team:{who}"), &identity.owners);
+        let pool_key = state.pool.add(&format!("team:{who}"), &identity.owners);
         state.entries.push(Arc::new(PoolIdentity {
             name: identity.name.clone(),
-            seat,
+            pool_key,
             credential,
         }));
     }
@@ -158,11 +160,11 @@ impl Identities {
                 break;
             };
             let result = entry.send(&self.client, request.clone(), options).await;
-            let now = self.client.layer().now();
+            let now = unstable::now(&self.client);
             let mut state = self.state.lock();
-            let was_dead = state.pool.is_dead(&entry.seat, now);
+            let was_dead = state.pool.is_dead(&entry.pool_key, now);
             let status = result.as_ref().map(|answer| answer.head.status);
-            if !state.pool.fails_over(&entry.seat, now, status) {
+            if !state.pool.fails_over(&entry.pool_key, now, status) {
                 let limited = "a limit of GitHub's is holding its pool";
                 return match result {
                     Ok(answer) => Ok((answer, entry.name.clone())),
@@ -170,7 +172,7 @@ impl Identities {
                     Err(_) => Err(Denial::unverified()),
                 };
             }
-            if !was_dead && state.pool.is_dead(&entry.seat, now) {
+            if !was_dead && state.pool.is_dead(&entry.pool_key, now) {
                 drop(state);
                 let why = result.err().map_or(BAD_TOKEN.into(), |it| it.to_string());
                 self.warn(&entry.name, &why);
@@ -180,18 +182,18 @@ impl Identities {
     }
 
     fn pick(&self, owner: Option<&str>, url: &Uri) -> Option<Arc<PoolIdentity>> {
-        let (mut state, mut last_seats) = (self.state.lock(), self.last_seats.lock());
-        let (pacer, now) = (self.client.pacer(), self.client.layer().now());
+        let (mut state, mut last_used) = (self.state.lock(), self.last_used.lock());
+        let (pacer, now) = (self.client.pacer(), unstable::now(&self.client));
         let url = self.hasher.hash_one(url);
-        let last = last_seats.peek(&url);
-        let seat = state.pool.pick(pacer, now, owner, RESOURCE, last)?;
-        last_seats.put(url, seat.clone());
-        state.entries.get(seat.index()).cloned()
+        let last = last_used.peek(&url);
+        let pool_key = state.pool.pick(pacer, now, owner, RESOURCE, last)?;
+        last_used.put(url, pool_key.clone());
+        state.entries.get(pool_key.index()).cloned()
     }
 
     /// Reading an identity's status brings the pacer's copy of its ledger up to date.
     async fn refresh(&self) {
-        let now = self.client.layer().now();
+        let now = unstable::now(&self.client);
         {
             let mut state = self.state.lock();
             if now < state.next_refresh {
@@ -210,12 +212,12 @@ impl Identities {
     pub async fn statuses(&self) -> Vec<IdentityStatus> {
         let mut statuses = Vec::new();
         for entry in self.entries() {
-            let client = self.client.with_identity(entry.seat.identity());
-            let (status, now) = (client.status().await, client.layer().now());
-            let budget = status.budget(entry.seat.account(), RESOURCE);
+            let client = self.client.with_identity(entry.pool_key.identity());
+            let (status, now) = (client.status().await, unstable::now(&client));
+            let budget = status.budget(entry.pool_key.account(), RESOURCE);
             statuses.push(IdentityStatus {
                 name: entry.name.clone(),
-                alive: !self.state.lock().pool.is_dead(&entry.seat, now),
+                alive: !self.state.lock().pool.is_dead(&entry.pool_key, now),
                 remaining: budget.map(|budget| budget.remaining),
                 resets_in_seconds: budget.and_then(|it| Some(it.resets_in?.as_secs())),
                 paused_seconds: status.paused_for.unwrap_or_default().as_secs(),
@@ -234,16 +236,16 @@ impl PoolIdentity {
     ) -> Result<BufferedResponse, Error> {
         let token = match &self.credential {
             Credential::Token(token) => token.clone(),
-            Credential::App(app) => app.current().await?,
+            Credential::App(app) => unstable::current_token(app).await?,
         };
-        let pooled = token.clone().with_account(self.seat.account());
+        let pooled = token.clone().with_account(self.pool_key.account());
         let options = options.clone().token(pooled);
         request.extensions_mut().insert(options);
-        let client = client.with_identity(self.seat.identity());
+        let client = client.with_identity(self.pool_key.identity());
         let answer = BufferedResponse::send(&client, request).await?;
         let is_unauthorized = answer.head.status == StatusCode::UNAUTHORIZED;
         if is_unauthorized && let Credential::App(app) = &self.credential {
-            app.forget(&token).await;
+            unstable::forget_token(app, &token).await;
         }
         if !is_unauthorized && answer.contains_token(&token) {
             return Err(Error::new(ErrorKind::Aborted, "the answer holds the token"));

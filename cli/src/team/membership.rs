@@ -1,5 +1,6 @@
 //! Asking GitHub whose a token is, and whether they belong to the organisation.
 
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_tokio::{CallOptions, Client, Token};
 use http::{Request, StatusCode};
 use serde::Deserialize;

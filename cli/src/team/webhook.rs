@@ -127,7 +127,7 @@ impl Team {
         let (owner, name) = full_name
             .split_once('/')
             .ok_or_else(|| malformed("the repository's name has no owner"))?;
-        self.client.layer().invalidate(owner, name).await;
+        ghpace_tokio::unstable::invalidate(&self.client, owner, name).await;
         let closes = action == "privatized"
             || (is_repository_event && matches!(action, "deleted" | "transferred"));
         if !closes && action != "publicized" {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use ghpace_core::unstable::reveals;
 use ghpace_tokio::{CallOptions, Client, Error, Receipt, Source, Token};
 use http::header::{AsHeaderName, CONTENT_TYPE};
 use http::{Request, response};
@@ -45,7 +46,7 @@ impl BufferedResponse {
 
     pub fn contains_token(&self, token: &Token) -> bool {
         let mut values = self.head.headers.values();
-        token.appears_in(&self.body) || values.any(|value| token.appears_in(value.as_bytes()))
+        reveals(&self.body, token) || values.any(|value| reveals(value.as_bytes(), token))
     }
 
     /// Null if the body is not JSON.

@@ -49,7 +49,7 @@ impl fmt::Display for RepoKey {
 /// The repository that `path` is about, and the decoded segments after it. `None` if it is about
 /// none, or if a server could take it for another path.
 pub fn split(api: &ApiUrl, path: &str) -> Option<(RepoKey, Vec<String>)> {
-    let path = api.endpoint_of(path).strip_prefix('/')?;
+    let path = ghpace_core::unstable::endpoint_of(api, path).strip_prefix('/')?;
     let segments = path
         .strip_suffix('/')
         .unwrap_or(path)

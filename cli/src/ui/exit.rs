@@ -66,7 +66,7 @@ pub fn report(error: &anyhow::Error, console: &Console) -> Exit {
     let (exit, event) = match core.map(ghpace_tokio::Error::kind) {
         _ if error.is::<Usage>() => (Exit::Usage, "usage"),
         Some(ErrorKind::MaxWaitExceeded(exceeded)) if console.is_json() => {
-            console.write(&(exceeded.to_json() + "\n"));
+            console.write(&(ghpace_core::unstable::exceeded_event(&exceeded) + "\n"));
             return Exit::Limit;
         }
         Some(ErrorKind::MaxWaitExceeded(_) | ErrorKind::Limited { .. }) => (Exit::Limit, "limited"),

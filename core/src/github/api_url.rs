@@ -154,8 +154,7 @@ impl ApiUrl {
     }
 
     /// `path` as it would be on github.com.
-    #[doc(hidden)]
-    pub fn endpoint_of<'a>(&self, path: &'a str) -> &'a str {
+    pub(crate) fn endpoint_of<'a>(&self, path: &'a str) -> &'a str {
         [
             self.prefix.as_str(),
             ENTERPRISE_PREFIX,

@@ -8,4 +8,5 @@ pub(crate) mod pool;
 pub mod relay;
 pub(crate) mod request;
 pub(crate) mod response;
+pub mod routes;
 pub(crate) mod token;

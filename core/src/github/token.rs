@@ -93,8 +93,7 @@ impl Token {
     }
 
     /// Whether `bytes` give this token away.
-    #[doc(hidden)]
-    pub fn appears_in(&self, bytes: &[u8]) -> bool {
+    pub(crate) fn appears_in(&self, bytes: &[u8]) -> bool {
         contains_secret(bytes, &self.header)
     }
 

@@ -45,18 +45,6 @@ pub struct Wait {
     pub writes_remaining: Option<u64>,
 }
 
-impl Wait {
-    /// A wait that is sat out elsewhere, as by the caller of a relay.
-    #[doc(hidden)]
-    pub fn new(limit: Limit, remaining: Duration) -> Self {
-        Self {
-            limit,
-            remaining,
-            writes_remaining: None,
-        }
-    }
-}
-
 /// What can hold a request back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -108,8 +96,7 @@ impl Limit {
     }
 
     /// A few words that open a line about it.
-    #[doc(hidden)]
-    pub fn headline(self) -> &'static str {
+    pub(crate) fn headline(self) -> &'static str {
         match self {
             Self::Primary => "Primary rate limit",
             Self::Secondary => "Secondary rate limit",

@@ -62,9 +62,8 @@ pub(crate) enum Job {
 }
 
 impl StoreOp {
-    /// One with no accesses, which has not run. It stands in for one that a driver has lost.
-    #[doc(hidden)]
-    pub fn empty() -> Self {
+    /// One with no accesses, which has not run.
+    pub(crate) fn empty() -> Self {
         Self {
             issued: None,
             slots: Vec::new(),
@@ -82,29 +81,6 @@ impl StoreOp {
             slot.fault.take().map_or(Ok(()), Err)
         }));
         self
-    }
-
-    /// As [`Self::run`], for a store that makes all the accesses in one transaction or round trip.
-    /// They must still take effect in order.
-    #[doc(hidden)]
-    pub fn run_together<E: fmt::Display>(
-        mut self,
-        make: impl FnOnce(Vec<Access<'_>>) -> Result<(), E>,
-    ) -> Self {
-        let made = make(self.slots.iter_mut().map(Slot::access).collect());
-        let fault = self.slots.iter_mut().find_map(|slot| slot.fault.take());
-        self.outcome = Some(fault.map_or(made.map_err(|error| error.to_string()), Err));
-        self
-    }
-
-    /// Whether it changes nothing.
-    #[doc(hidden)]
-    pub fn only_reads(&self) -> bool {
-        self.slots.iter().all(|slot| match &slot.job {
-            Job::Log(exchange) => exchange.append.entry.is_none(),
-            Job::ReadOld(..) | Job::Load(_) => true,
-            Job::RetireOld(_) | Job::Save(_) => false,
-        })
     }
 
     pub(crate) fn push(&mut self, key: String, host: Option<Arc<Origin>>, job: Job) {
@@ -148,15 +124,6 @@ impl Slot {
         None
     }
 
-    /// If the record is a log, the exchange that [`Self::apply`] would make with it.
-    #[doc(hidden)]
-    pub fn append(&mut self) -> Option<&mut Append> {
-        match &mut self.job {
-            Job::Log(exchange) => Some(&mut exchange.append),
-            _ => None,
-        }
-    }
-
     fn access(&mut self) -> Access<'_> {
         match self.job {
             Job::Log(ref exchange) if exchange.append.entry.is_none() => Access::Read(self),
@@ -195,5 +162,46 @@ impl fmt::Debug for Access<'_> {
 impl fmt::Debug for Slot {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Slot").field(&self.key).finish()
+    }
+}
+
+/// For a store that can do better than one access at a time.
+pub trait StoreOpExt {
+    /// As [`StoreOp::run`], for a store that makes all the accesses in one transaction or round trip.
+    /// They must still take effect in order.
+    fn run_together<E: fmt::Display>(
+        self,
+        make: impl FnOnce(Vec<Access<'_>>) -> Result<(), E>,
+    ) -> Self;
+
+    /// Whether it changes nothing.
+    fn only_reads(&self) -> bool;
+}
+
+impl StoreOpExt for StoreOp {
+    fn run_together<E: fmt::Display>(
+        mut self,
+        make: impl FnOnce(Vec<Access<'_>>) -> Result<(), E>,
+    ) -> Self {
+        let made = make(self.slots.iter_mut().map(Slot::access).collect());
+        let fault = self.slots.iter_mut().find_map(|slot| slot.fault.take());
+        self.outcome = Some(fault.map_or(made.map_err(|error| error.to_string()), Err));
+        self
+    }
+
+    fn only_reads(&self) -> bool {
+        self.slots.iter().all(|slot| match &slot.job {
+            Job::Log(exchange) => exchange.append.entry.is_none(),
+            Job::ReadOld(..) | Job::Load(_) => true,
+            Job::RetireOld(_) | Job::Save(_) => false,
+        })
+    }
+}
+
+/// If the record is a log, the exchange that [`Slot::apply`] would make with it.
+pub fn append_of(slot: &mut Slot) -> Option<&mut Append> {
+    match &mut slot.job {
+        Job::Log(exchange) => Some(&mut exchange.append),
+        _ => None,
     }
 }

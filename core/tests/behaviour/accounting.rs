@@ -5,8 +5,8 @@ use std::sync::mpsc;
 
 use ghpace_core::*;
 
-use crate::world::by_hand::*;
-use crate::world::*;
+use crate::harness::by_hand::*;
+use crate::harness::*;
 
 #[test]
 fn a_success_or_a_304_is_ok() {
@@ -14,8 +14,8 @@ fn a_success_or_a_304_is_ok() {
         (label(), 201),
         (get("/user").with("if-none-match", "\"a\""), 304),
     ] {
-        let mut world = World::new(Config::default());
-        let response = world.script([reply(status)]).call(request).unwrap();
+        let mut harness = Harness::new(Config::default());
+        let response = harness.script([reply(status)]).call(request).unwrap();
         assert_eq!(receipt(&response).outcome(), Outcome::Ok, "{status}");
     }
 }
@@ -28,25 +28,25 @@ fn refusals_other_hosts_and_rate_limit_cost_no_quota() {
         ("/tarball", abroad, (2, 1)),
         ("/rate_limit", reply(200), (1, 0)),
     ] {
-        let mut world = World::new(Config::default());
-        let run = world.pacer.with_run(secs(60));
-        world.script([first]).call_on(&run, get(path)).unwrap();
-        let summary = run.summary(world.now);
+        let mut harness = Harness::new(Config::default());
+        let run = harness.pacer.with_run(secs(60));
+        harness.script([first]).call_on(&run, get(path)).unwrap();
+        let summary = run.summary(harness.now);
         assert_eq!((summary.requests, summary.quota_spent), expected, "{path}");
     }
 }
 
 #[test]
 fn each_hit_and_each_304_counts_as_quota_saved() {
-    let mut world = World::shared(Config::default().cache_ttl(secs(60)));
-    world.pacer = world.pacer.with_run(secs(0));
-    world.script([reply(200).body("{}").with("etag", "\"a\""), reply(304)]);
+    let mut harness = Harness::shared(Config::default().cache_ttl(secs(60)));
+    harness.pacer = harness.pacer.with_run(secs(0));
+    harness.script([reply(200).body("{}").with("etag", "\"a\""), reply(304)]);
     let saved = [0, 1, 61].map(|later| {
-        world.pass(secs(later));
-        world.call(get("/user")).unwrap();
+        harness.pass(secs(later));
+        harness.call(get("/user")).unwrap();
         (
-            world.pacer.summary(world.now).quota_saved,
-            world.pacer.status(world.now).quota_saved,
+            harness.pacer.summary(harness.now).quota_saved,
+            harness.pacer.status(harness.now).quota_saved,
         )
     });
     assert_eq!(saved, [(0, 0), (1, 1), (2, 2)]);
@@ -54,15 +54,15 @@ fn each_hit_and_each_304_counts_as_quota_saved() {
 
 #[test]
 fn a_write_that_a_limit_stopped_still_remains_and_one_that_failed_does_not() {
-    let mut world = World::with(
+    let mut harness = Harness::with(
         Config::default(),
         Capabilities::default().ticks(Some(secs(60))),
     );
-    world.pacer = world.pacer.with_run(secs(900));
-    world.pacer.expect_writes(5);
-    world.script([reply(201).broken(Breakage::NoAnswer), pause(10)]);
-    let failed = world.call(label()).unwrap_err();
-    let stopped = world
+    harness.pacer = harness.pacer.with_run(secs(900));
+    harness.pacer.expect_writes(5);
+    harness.script([reply(201).broken(Breakage::NoAnswer), pause(10)]);
+    let failed = harness.call(label()).unwrap_err();
+    let stopped = harness
         .call(label().options(CallOptions::new().max_wait(secs(0))))
         .unwrap_err();
     assert_eq!((failed.is_limit(), failed.retry_after()), (false, None));
@@ -70,32 +70,32 @@ fn a_write_that_a_limit_stopped_still_remains_and_one_that_failed_does_not() {
         (stopped.is_limit(), stopped.retry_after()),
         (true, Some(secs(10)))
     );
-    world.call(label()).unwrap();
+    harness.call(label()).unwrap();
     assert!(
-        matches!(world.ticks[0].1, Report::Waiting(wait) if wait.writes_remaining == Some(4)),
+        matches!(harness.ticks[0].1, Report::Waiting(wait) if wait.writes_remaining == Some(4)),
         "{:?}",
-        world.ticks
+        harness.ticks
     );
 }
 
 #[test]
 fn a_watch_hears_as_a_write_leaves_and_when_it_proves_to_have_done_nothing() {
-    let mut world = World::shared(Config::default());
+    let mut harness = Harness::shared(Config::default());
     let (changed, heard) = mpsc::channel();
     let mut watch = WriteWatch::new(move |may_have_happened| {
         changed.send(may_have_happened).map_err(io::Error::other)
     });
-    let mut call = begin(&world, label());
+    let mut call = begin(&harness, label());
     let news = [Event::Ready, refusal(), empty_body()].map(|mut event| {
         loop {
-            let command = call.step(world.now, event);
+            let command = call.step(harness.now, event);
             watch.follow(&call, &command).unwrap();
             let news: Vec<_> = heard.try_iter().collect();
             let Command::Store(op) = command else {
                 break news;
             };
             assert!(news.is_empty(), "the news did not wait for the store");
-            event = Event::Stored(world.execute(op));
+            event = Event::Stored(harness.execute(op));
         }
     });
     assert_eq!(news, [vec![true], vec![], vec![false]]);
@@ -103,10 +103,10 @@ fn a_watch_hears_as_a_write_leaves_and_when_it_proves_to_have_done_nothing() {
 
 #[test]
 fn a_watch_that_fails_stops_the_write() {
-    let world = World::new(Config::default());
+    let harness = Harness::new(Config::default());
     let mut watch = WriteWatch::new(|_| Err(io::ErrorKind::StorageFull.into()));
-    let mut call = begin(&world, label());
-    let command = call.step(world.now, Event::Ready);
+    let mut call = begin(&harness, label());
+    let command = call.step(harness.now, Event::Ready);
     assert_eq!(
         watch.follow(&call, &command).unwrap_err().kind(),
         ErrorKind::Aborted

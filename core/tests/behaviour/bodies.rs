@@ -3,8 +3,8 @@
 use ghpace_core::*;
 use http::Response;
 
-use crate::world::by_hand::*;
-use crate::world::*;
+use crate::harness::by_hand::*;
+use crate::harness::*;
 
 const JSON: &str = "application/json";
 const BINARY: &str = "application/octet-stream";
@@ -16,15 +16,15 @@ fn is_read(
     media_type: &str,
     length: Option<u64>,
 ) -> bool {
-    let mut world = World::shared(config.max_buffered_body(100));
-    let mut call = in_flight(&mut world, request(method, "/repos/o/r"));
+    let mut harness = Harness::shared(config.max_buffered_body(100));
+    let mut call = in_flight(&mut harness, request(method, "/repos/o/r"));
     let mut response = Response::builder()
         .status(status)
         .header("content-type", media_type);
     if let Some(length) = length {
         response = response.header("content-length", length);
     }
-    let command = past_the_store(&mut world, &mut call, head(response));
+    let command = past_the_store(&mut harness, &mut call, head(response));
     matches!(command, Command::Read { .. })
 }
 

@@ -3,17 +3,17 @@
 use ghpace_core::*;
 use serde_json::json;
 
-use crate::world::*;
+use crate::harness::*;
 
 /// When a request to `path` goes, after `answers` have come from the given paths.
 fn next_send(answers: impl IntoIterator<Item = (&'static str, Reply)>, path: &str) -> u64 {
-    let mut world = World::new(Config::default().max_wait(secs(7200)));
+    let mut harness = Harness::new(Config::default().max_wait(secs(7200)));
     for (path, answer) in answers {
-        world.script([answer]).call(get(path)).unwrap();
+        harness.script([answer]).call(get(path)).unwrap();
     }
-    assert_eq!(world.now, secs(0));
-    world.call(get(path)).unwrap();
-    world.now.as_secs()
+    assert_eq!(harness.now, secs(0));
+    harness.call(get(path)).unwrap();
+    harness.now.as_secs()
 }
 
 fn left(remaining: u32, reset: u64) -> Reply {
@@ -43,9 +43,9 @@ fn the_reserve_is_a_fiftieth_between_one_and_twenty() {
 
 #[test]
 fn requests_in_flight_count_and_so_does_the_limit_after_a_reset() {
-    let mut world = World::new(Config::default());
+    let mut harness = Harness::new(Config::default());
     let mut used = [0, 0, 0];
-    world.github(move |sent| {
+    harness.github(move |sent| {
         let period = sent.at.as_secs() / 60;
         used[period as usize] += 1;
         reply(200)
@@ -53,11 +53,11 @@ fn requests_in_flight_count_and_so_does_the_limit_after_a_reset() {
             .taking(secs(1))
     });
     for _ in 0..20 {
-        world.start(get("/search/code"));
+        harness.start(get("/search/code"));
     }
-    world.run();
+    harness.run();
     let in_period = |period| {
-        world
+        harness
             .send_times()
             .iter()
             .filter(|at| *at / 60 == period)
@@ -69,40 +69,40 @@ fn requests_in_flight_count_and_so_does_the_limit_after_a_reset() {
 #[test]
 fn an_unread_budget_is_probed_by_one_request_and_only_briefly() {
     for (latency, others_go) in [(1, 1), (30, 2)] {
-        let mut world = World::new(Config::default());
-        world.github(move |_| reply(200).taking(secs(latency)));
+        let mut harness = Harness::new(Config::default());
+        harness.github(move |_| reply(200).taking(secs(latency)));
         for _ in 0..3 {
-            world.start(get("/user"));
+            harness.start(get("/user"));
         }
-        world.run();
-        assert_eq!(world.send_times(), [0, others_go, others_go]);
+        harness.run();
+        assert_eq!(harness.send_times(), [0, others_go, others_go]);
     }
 }
 
 #[test]
 fn a_spent_budget_holds_only_its_own_resource_and_credential() {
-    let mut world = World::new(Config::default());
-    world
+    let mut harness = Harness::new(Config::default());
+    harness
         .script([reply(200).budget(30, 0, 50)])
         .call(get("/search/issues"))
         .unwrap();
-    world.start(get("/search/issues"));
-    world.start(get("/user"));
-    world.start(get("/search/issues").with("authorization", "token bob"));
-    world.start(get("/search/issues").with("authorization", "token alice-token-0123456789"));
-    world.run();
-    assert_eq!(world.send_times(), [0, 0, 0, 51, 51]);
+    harness.start(get("/search/issues"));
+    harness.start(get("/user"));
+    harness.start(get("/search/issues").with("authorization", "token bob"));
+    harness.start(get("/search/issues").with("authorization", "token alice-token-0123456789"));
+    harness.run();
+    assert_eq!(harness.send_times(), [0, 0, 0, 51, 51]);
 }
 
 #[test]
 fn a_jittering_reset_and_late_answers_keep_the_lowest_count() {
-    let mut world = World::new(Config::default());
-    world.call(get("/user")).unwrap();
-    world.script([left(22, 101).taking(secs(2)), left(20, 100).taking(secs(1))]);
-    world.start(get("/user"));
-    world.call(get("/user")).unwrap();
-    world.call(get("/user")).unwrap();
-    assert_eq!(world.now, secs(102));
+    let mut harness = Harness::new(Config::default());
+    harness.call(get("/user")).unwrap();
+    harness.script([left(22, 101).taking(secs(2)), left(20, 100).taking(secs(1))]);
+    harness.start(get("/user"));
+    harness.call(get("/user")).unwrap();
+    harness.call(get("/user")).unwrap();
+    assert_eq!(harness.now, secs(102));
 }
 
 #[test]
@@ -173,38 +173,38 @@ fn nothing_is_learnt_from_a_401_or_from_a_server_without_limits() {
 
 #[test]
 fn affordable_goes_by_what_is_known_to_be_left() {
-    let mut world = World::new(Config::default());
-    assert!(world.pacer.affordable(world.now, u64::MAX));
-    world
+    let mut harness = Harness::new(Config::default());
+    assert!(harness.pacer.affordable(harness.now, u64::MAX));
+    harness
         .script([survey(120, 100)])
         .call(get("/rate_limit"))
         .unwrap();
-    assert!(world.pacer.affordable(world.now, 100));
-    assert!(!world.pacer.affordable(world.now, 101));
-    assert!(world.pacer.affordable(secs(101), 4000));
+    assert!(harness.pacer.affordable(harness.now, 100));
+    assert!(!harness.pacer.affordable(harness.now, 101));
+    assert!(harness.pacer.affordable(secs(101), 4000));
 }
 
 #[test]
 fn a_request_without_an_answer_is_counted_as_spent() {
-    let mut world = World::new(Config::default());
-    world
+    let mut harness = Harness::new(Config::default());
+    harness
         .script([left(100, 100), reply(200).broken(Breakage::NoAnswer)])
         .call(label())
         .unwrap();
-    world.call(label()).unwrap_err();
-    assert_eq!(world.pacer.status(world.now).budgets[0].remaining, 99);
+    harness.call(label()).unwrap_err();
+    assert_eq!(harness.pacer.status(harness.now).budgets[0].remaining, 99);
 }
 
 #[test]
 fn the_token_is_fetched_after_a_wait_and_a_new_ones_401_is_retried() {
-    let mut world = World::with(no_jitter(), Capabilities::default().credentials(true));
-    world.token = Box::new(|now| {
+    let mut harness = Harness::with(no_jitter(), Capabilities::default().credentials(true));
+    harness.token = Box::new(|now| {
         Token::new(&format!("at-{}", now.as_secs()))
             .unwrap()
             .just_issued(true)
     });
-    world.script([reply(429).with("retry-after", 600), reply(401)]);
-    let response = world
+    harness.script([reply(429).with("retry-after", 600), reply(401)]);
+    let response = harness
         .call(
             http::Request::post("/repos/o/r/labels")
                 .body(String::new())
@@ -214,7 +214,7 @@ fn the_token_is_fetched_after_a_wait_and_a_new_ones_401_is_retried() {
     assert_eq!(
         (
             response.status().as_u16(),
-            world.last_header("authorization")
+            harness.last_header("authorization")
         ),
         (200, Some("Bearer at-600"))
     );
@@ -222,11 +222,11 @@ fn the_token_is_fetched_after_a_wait_and_a_new_ones_401_is_retried() {
 
 /// The `core` budget after these answers from one endpoint.
 fn budget_after(answers: impl IntoIterator<Item = Reply>) -> BudgetStatus {
-    let mut world = World::new(Config::default());
+    let mut harness = Harness::new(Config::default());
     for answer in answers {
-        world.script([answer]).call(get("/user")).unwrap();
+        harness.script([answer]).call(get("/user")).unwrap();
     }
-    world.pacer.status(world.now).budgets.remove(0)
+    harness.pacer.status(harness.now).budgets.remove(0)
 }
 
 #[test]
@@ -269,11 +269,11 @@ fn a_learnt_resource_outlasts_answers_from_other_endpoints() {
 
 #[test]
 fn a_refusal_in_one_period_leaves_the_others_endpoints_free() {
-    let mut world = World::new(Config::default().max_wait(secs(0)));
-    world.script([left(4000, 3000), reply(403).budget(5000, 0, 100)]);
-    world.call(get("/repos/o/r")).unwrap();
-    assert_eq!(exceeded(world.call(get("/user"))).limit, Limit::Primary);
-    assert_eq!(world.call(get("/repos/o/r")).unwrap().status(), 200);
+    let mut harness = Harness::new(Config::default().max_wait(secs(0)));
+    harness.script([left(4000, 3000), reply(403).budget(5000, 0, 100)]);
+    harness.call(get("/repos/o/r")).unwrap();
+    assert_eq!(exceeded(harness.call(get("/user"))).limit, Limit::Primary);
+    assert_eq!(harness.call(get("/repos/o/r")).unwrap().status(), 200);
 }
 
 #[test]
@@ -292,59 +292,59 @@ fn rate_limit_replaces_its_own_earlier_word_but_lifts_no_refusal() {
     let surveys = [survey(3, 100), survey(5000, 3600)].map(|answer| ("/rate_limit", answer));
     assert_eq!(next_send(surveys, "/user"), 0);
 
-    let mut world = World::new(no_jitter().max_wait(secs(0)));
-    world.script([
+    let mut harness = Harness::new(no_jitter().max_wait(secs(0)));
+    harness.script([
         reply(403).message("API rate limit exceeded"),
         survey(5000, 3600),
     ]);
-    world.call(get("/user")).unwrap_err();
-    world.call(get("/rate_limit")).unwrap();
-    assert_eq!(exceeded(world.call(get("/user"))).wait, secs(75));
+    harness.call(get("/user")).unwrap_err();
+    harness.call(get("/rate_limit")).unwrap();
+    assert_eq!(exceeded(harness.call(get("/user"))).wait, secs(75));
 }
 
 #[test]
 fn a_budget_is_still_unread_after_a_401() {
-    let mut world = World::new(Config::default());
-    world.script([reply(401)]).call(get("/user")).unwrap();
-    world.github(|_| reply(200).taking(secs(1)));
-    world.start(get("/user"));
-    world.call(get("/user")).unwrap();
-    assert_eq!(world.send_times(), [0, 0, 1]);
+    let mut harness = Harness::new(Config::default());
+    harness.script([reply(401)]).call(get("/user")).unwrap();
+    harness.github(|_| reply(200).taking(secs(1)));
+    harness.start(get("/user"));
+    harness.call(get("/user")).unwrap();
+    assert_eq!(harness.send_times(), [0, 0, 1]);
 }
 
 #[test]
 fn the_budgets_of_500_tokens_are_all_kept_until_they_are_reset() {
-    let mut world = World::new(Config::default());
-    world.script([left(0, 600)]).call(get("/user")).unwrap();
-    world.github(|_| left(4000, 300));
+    let mut harness = Harness::new(Config::default());
+    harness.script([left(0, 600)]).call(get("/user")).unwrap();
+    harness.github(|_| left(4000, 300));
     for number in 0..500 {
         let request = get("/user").with("authorization", &format!("token {number}"));
-        world.call(request).unwrap();
+        harness.call(request).unwrap();
     }
-    assert_eq!(world.pacer.status(world.now).budgets.len(), 501);
-    world.pass(secs(400));
-    assert_eq!(world.pacer.status(world.now).budgets.len(), 1 + 32);
-    world.call(get("/user")).unwrap();
-    assert_eq!(world.now, secs(601));
+    assert_eq!(harness.pacer.status(harness.now).budgets.len(), 501);
+    harness.pass(secs(400));
+    assert_eq!(harness.pacer.status(harness.now).budgets.len(), 1 + 32);
+    harness.call(get("/user")).unwrap();
+    assert_eq!(harness.now, secs(601));
 }
 
 #[test]
 fn a_server_error_counts_until_a_later_answer_shows_the_budget() {
-    let mut world = World::new(limits(|limits| limits.retries = 0));
-    world.script([left(4000, 600), reply(502), reply(502), left(3999, 600)]);
+    let mut harness = Harness::new(limits(|limits| limits.retries = 0));
+    harness.script([left(4000, 600), reply(502), reply(502), left(3999, 600)]);
     let remaining = [(); 4].map(|()| {
-        world.call(get("/user")).unwrap();
-        world.pacer.status(world.now).budgets[0].remaining
+        harness.call(get("/user")).unwrap();
+        harness.pacer.status(harness.now).budgets[0].remaining
     });
     assert_eq!(remaining, [4000, 3999, 3998, 3999]);
 }
 
 #[test]
 fn a_long_run_of_server_errors_does_not_pass_for_a_spent_budget() {
-    let mut world = World::new(limits(|limits| limits.retries = 0));
-    world.script([left(200, 600)]).github(|_| reply(502));
+    let mut harness = Harness::new(limits(|limits| limits.retries = 0));
+    harness.script([left(200, 600)]).github(|_| reply(502));
     for _ in 0..400 {
-        world.call(get("/user")).unwrap();
+        harness.call(get("/user")).unwrap();
     }
-    assert_eq!(world.now, secs(0));
+    assert_eq!(harness.now, secs(0));
 }

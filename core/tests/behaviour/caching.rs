@@ -4,7 +4,7 @@ use ghpace_core::*;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::world::*;
+use crate::harness::*;
 
 /// Answers as GitHub does: the ETag covers the credential, and a 304's is strong.
 fn document(sent: &Sent) -> Reply {
@@ -32,27 +32,27 @@ fn document(sent: &Sent) -> Reply {
     .taking(millis(100))
 }
 
-fn cached(config: Config) -> World {
-    let mut world = World::shared(config);
-    world.github(document);
-    world
+fn cached(config: Config) -> Harness {
+    let mut harness = Harness::shared(config);
+    harness.github(document);
+    harness
 }
 
 fn minute() -> Config {
     Config::default().cache_ttl(secs(60))
 }
 
-fn source(world: &mut World, request: http::Request<String>) -> Source {
-    receipt(&world.call(request).unwrap()).source()
+fn source(harness: &mut Harness, request: http::Request<String>) -> Source {
+    receipt(&harness.call(request).unwrap()).source()
 }
 
 #[test]
 fn a_304_comes_back_as_the_stored_answer_under_fresh_headers() {
-    let mut world = cached(Config::default());
-    world.pacer = world.pacer.with_run(secs(0));
+    let mut harness = cached(Config::default());
+    harness.pacer = harness.pacer.with_run(secs(0));
     let (first, second) = (
-        world.call(get("/user")).unwrap(),
-        world.call(get("/user")).unwrap(),
+        harness.call(get("/user")).unwrap(),
+        harness.call(get("/user")).unwrap(),
     );
     assert_eq!(
         (
@@ -64,39 +64,39 @@ fn a_304_comes_back_as_the_stored_answer_under_fresh_headers() {
     );
     assert_eq!(second.headers()["content-type"], "application/json");
     assert_eq!(second.headers()["x-ratelimit-remaining"], "4000");
-    let summary = world.pacer.summary(world.now);
+    let summary = harness.pacer.summary(harness.now);
     assert_eq!(
         (summary.requests, summary.quota_spent, summary.quota_saved),
         (2, 1, 1)
     );
-    assert_eq!(world.pacer.status(world.now).quota_saved, 1);
+    assert_eq!(harness.pacer.status(harness.now).quota_saved, 1);
 }
 
 #[test]
 fn an_anonymous_304_is_not_free() {
-    let mut world = cached(Config::default());
-    world.pacer = world.pacer.with_run(secs(0));
+    let mut harness = cached(Config::default());
+    harness.pacer = harness.pacer.with_run(secs(0));
     for expected in [Source::Fetched, Source::Revalidated] {
         assert_eq!(
             source(
-                &mut world,
+                &mut harness,
                 http::Request::get("/user").body(String::new()).unwrap()
             ),
             expected
         );
     }
-    assert_eq!(world.pacer.summary(world.now).quota_spent, 2);
+    assert_eq!(harness.pacer.summary(harness.now).quota_spent, 2);
 }
 
 #[test]
 fn a_young_answer_needs_no_request_even_in_a_pause_and_tells_of_no_budget() {
-    let mut world = cached(minute().max_wait(secs(0)));
-    world.call(get("/user")).unwrap();
-    world
+    let mut harness = cached(minute().max_wait(secs(0)));
+    harness.call(get("/user")).unwrap();
+    harness
         .script([reply(429).with("retry-after", 30)])
         .call(get("/other"))
         .unwrap_err();
-    let hit = world.call(get("/user")).unwrap();
+    let hit = harness.call(get("/user")).unwrap();
     assert_eq!(
         (
             receipt(&hit).source(),
@@ -104,11 +104,11 @@ fn a_young_answer_needs_no_request_even_in_a_pause_and_tells_of_no_budget() {
         ),
         (Source::Hit, None)
     );
-    world.pass(secs(60));
+    harness.pass(secs(60));
     assert_eq!(
         [
-            source(&mut world, get("/user")),
-            source(&mut world, get("/user"))
+            source(&mut harness, get("/user")),
+            source(&mut harness, get("/user"))
         ],
         [Source::Revalidated, Source::Hit]
     );
@@ -123,46 +123,46 @@ fn a_write_by_anyone_ends_the_freshness_of_what_it_may_have_changed() {
         (graphql("mutation { a }"), [asked; 3]),
         (request("PATCH", "/repositories/1"), [asked; 3]),
     ] {
-        let mut world = cached(minute());
+        let mut harness = cached(minute());
         assert_eq!(
-            paths.map(|path| source(&mut world, get(path))),
+            paths.map(|path| source(&mut harness, get(path))),
             [Source::Fetched; 3]
         );
-        world
+        harness
             .call_on(
-                &World::process(Config::default().identity("bob").no_cache(), 1),
+                &Harness::process(Config::default().identity("bob").no_cache(), 1),
                 write,
             )
             .unwrap();
-        assert_eq!(paths.map(|path| source(&mut world, get(path))), expected);
+        assert_eq!(paths.map(|path| source(&mut harness, get(path))), expected);
     }
 }
 
 #[test]
 fn a_read_that_overlaps_a_write_is_not_fresh_after_it() {
-    let mut world = cached(minute());
-    world.call(get("/user")).unwrap();
-    world.script([reply(201).taking(secs(2))]).start(label());
-    world.pass(secs(1));
-    world.call(get("/repos/o/r/labels")).unwrap();
+    let mut harness = cached(minute());
+    harness.call(get("/user")).unwrap();
+    harness.script([reply(201).taking(secs(2))]).start(label());
+    harness.pass(secs(1));
+    harness.call(get("/repos/o/r/labels")).unwrap();
     assert_eq!(
-        source(&mut world, get("/repos/o/r/labels")),
+        source(&mut harness, get("/repos/o/r/labels")),
         Source::Revalidated
     );
 }
 
 #[test]
 fn news_from_elsewhere_ends_freshness_too() {
-    let mut world = cached(minute());
-    world.call(get("/repos/o/r")).unwrap();
-    drop(world.execute(world.pacer.invalidate(world.now, "O", "r").unwrap()));
-    assert_eq!(source(&mut world, get("/repos/o/r")), Source::Revalidated);
+    let mut harness = cached(minute());
+    harness.call(get("/repos/o/r")).unwrap();
+    drop(harness.execute(harness.pacer.invalidate(harness.now, "O", "r").unwrap()));
+    assert_eq!(source(&mut harness, get("/repos/o/r")), Source::Revalidated);
 }
 
 #[test]
 fn answers_are_kept_apart_by_credential_media_type_and_version() {
-    let mut world = cached(minute());
-    world.call(get("/user")).unwrap();
+    let mut harness = cached(minute());
+    harness.call(get("/user")).unwrap();
     for (name, value) in [
         ("authorization", "Bearer bob"),
         ("accept", "text/plain"),
@@ -170,88 +170,91 @@ fn answers_are_kept_apart_by_credential_media_type_and_version() {
         ("cookie", "a"),
     ] {
         assert_eq!(
-            source(&mut world, get("/user").with(name, value)),
+            source(&mut harness, get("/user").with(name, value)),
             Source::Fetched,
             "{name}"
         );
-        assert_eq!(world.last_header("if-none-match"), None);
+        assert_eq!(harness.last_header("if-none-match"), None);
     }
 }
 
 #[test]
 fn a_rotated_token_must_have_github_confirm_its_predecessors_answer() {
-    let mut world = cached(minute().identity("app"));
-    world.call(get("/user")).unwrap();
+    let mut harness = cached(minute().identity("app"));
+    harness.call(get("/user")).unwrap();
     let rotated = || get("/user").with("authorization", "Bearer next");
     assert_eq!(
-        [source(&mut world, rotated()), source(&mut world, rotated())],
+        [
+            source(&mut harness, rotated()),
+            source(&mut harness, rotated())
+        ],
         [Source::Revalidated, Source::Hit]
     );
 
-    world
+    harness
         .script([reply(200).body("{}").with("etag", "\"opaque\"")])
         .call(get("/meta"))
         .unwrap();
-    world
+    harness
         .call(get("/meta").with("authorization", "Bearer next"))
         .unwrap();
-    assert_eq!(world.last_header("if-none-match"), None);
+    assert_eq!(harness.last_header("if-none-match"), None);
 }
 
 #[test]
 fn a_pool_shares_its_answers_among_its_credentials() {
-    let mut world = cached(minute());
+    let mut harness = cached(minute());
     let pooled = |token| {
         get("/repos/o/r")
             .with("authorization", token)
             .options(CallOptions::new().cache_pool("team"))
     };
     assert_eq!(
-        [pooled("a"), pooled("b"), get("/repos/o/r")].map(|request| source(&mut world, request)),
+        [pooled("a"), pooled("b"), get("/repos/o/r")].map(|request| source(&mut harness, request)),
         [Source::Fetched, Source::Hit, Source::Fetched]
     );
 }
 
 #[test]
 fn identical_reads_in_any_process_share_one_request_and_hold_up_no_other() {
-    let mut world = cached(Config::default());
-    world.call(get("/meta")).unwrap();
+    let mut harness = cached(Config::default());
+    harness.call(get("/meta")).unwrap();
     let twins: Vec<_> = (0..10)
-        .map(|number| World::process(Config::default(), 1 + number % 3))
+        .map(|number| Harness::process(Config::default(), 1 + number % 3))
         .collect();
     let tasks: Vec<_> = (0..10)
-        .map(|number| world.start_on(&twins[number % 3], get("/user")))
+        .map(|number| harness.start_on(&twins[number % 3], get("/user")))
         .collect();
-    let other = world.start_on(&twins[0], get("/other"));
-    world.run();
+    let other = harness.start_on(&twins[0], get("/other"));
+    harness.run();
     assert_eq!(
-        (world.sent.len(), world.ended_at(other)),
+        (harness.sent.len(), harness.ended_at(other)),
         (3, Some(millis(200)))
     );
     assert!(
         tasks
             .into_iter()
-            .all(|task| world.take(task).unwrap().body() == "{\"path\":\"/user\"}")
+            .all(|task| harness.take(task).unwrap().body() == "{\"path\":\"/user\"}")
     );
 }
 
 #[test]
 fn a_read_does_not_share_a_request_that_left_before_it_began() {
-    let mut world = cached(Config::default());
-    world.start(get("/user"));
-    world.pass(millis(50));
-    assert_eq!(source(&mut world, get("/user")), Source::Revalidated);
+    let mut harness = cached(Config::default());
+    harness.start(get("/user"));
+    harness.pass(millis(50));
+    assert_eq!(source(&mut harness, get("/user")), Source::Revalidated);
 }
 
 #[test]
 fn reads_whose_answers_are_not_kept_stop_waiting_for_each_other() {
-    let mut world = World::shared(Config::default());
-    world.github(|_| reply(404).taking(secs(1)));
+    let mut harness = Harness::shared(Config::default());
+    harness.github(|_| reply(404).taking(secs(1)));
     for _ in 0..50 {
-        world.start(get("/missing"));
+        harness.start(get("/missing"));
     }
-    world.run();
-    assert_eq!((world.sent.len(), world.now), (50, secs(3)));
+    harness.run();
+    assert_eq!((harness.sent.len(), harness.now), (50, secs(3)));
 }
 
 #[test]
@@ -276,9 +279,13 @@ fn only_some_answers_are_kept() {
         (minute().max_buffered_body(2), tagged(200), false),
         (minute().no_cache(), tagged(200), false),
     ] {
-        let mut world = World::shared(config);
-        world.script([answer.clone()]).call(get("/user")).unwrap();
-        assert_eq!(world.store.cache.len(), usize::from(is_kept), "{answer:?}");
+        let mut harness = Harness::shared(config);
+        harness.script([answer.clone()]).call(get("/user")).unwrap();
+        assert_eq!(
+            harness.store.cache.len(),
+            usize::from(is_kept),
+            "{answer:?}"
+        );
     }
 }
 
@@ -288,8 +295,8 @@ fn the_etag_is_preferred_and_an_empty_one_is_none() {
         ("W/\"a\"", [Some("W/\"a\""), None]),
         ("W/\"\"", [None, Some("then")]),
     ] {
-        let mut world = World::shared(Config::default());
-        world
+        let mut harness = Harness::shared(Config::default());
+        harness
             .script([reply(200)
                 .body("1")
                 .with("etag", etag)
@@ -297,9 +304,9 @@ fn the_etag_is_preferred_and_an_empty_one_is_none() {
                 .taking(secs(1))])
             .call(get("/a"))
             .unwrap();
-        world.call(get("/a")).unwrap();
+        harness.call(get("/a")).unwrap();
         assert_eq!(
-            ["if-none-match", "if-modified-since"].map(|name| world.last_header(name)),
+            ["if-none-match", "if-modified-since"].map(|name| harness.last_header(name)),
             expected
         );
     }
@@ -307,13 +314,13 @@ fn the_etag_is_preferred_and_an_empty_one_is_none() {
 
 #[test]
 fn a_304_about_another_etag_is_not_believed() {
-    let mut world = cached(Config::default());
-    world.call(get("/user")).unwrap();
-    world.script([reply(304).with("etag", "\"other\"")]);
+    let mut harness = cached(Config::default());
+    harness.call(get("/user")).unwrap();
+    harness.script([reply(304).with("etag", "\"other\"")]);
     assert_eq!(
         (
-            source(&mut world, get("/user")),
-            world.last_header("if-none-match")
+            source(&mut harness, get("/user")),
+            harness.last_header("if-none-match")
         ),
         (Source::Fetched, None)
     );
@@ -341,8 +348,8 @@ fn a_full_last_page_is_refetched_and_the_others_are_revalidated() {
         ("/a?per_page=100", json!(vec![0; 50]), "", true),
         ("/notifications?per_page=100", json!(vec![0; 50]), "", false),
     ] {
-        let mut world = World::shared(Config::default());
-        world
+        let mut harness = Harness::shared(Config::default());
+        harness
             .script([reply(200)
                 .body(&body)
                 .with("etag", "\"a\"")
@@ -350,12 +357,12 @@ fn a_full_last_page_is_refetched_and_the_others_are_revalidated() {
                 .taking(secs(1))])
             .call(get(path))
             .unwrap();
-        let again = world
+        let again = harness
             .script([reply(if is_conditional { 304 } else { 200 }).with("etag", "\"a\"")])
             .call(get(path))
             .unwrap();
         assert_eq!(
-            world.last_header("if-none-match").is_some(),
+            harness.last_header("if-none-match").is_some(),
             is_conditional,
             "{path} {body}"
         );
@@ -365,23 +372,23 @@ fn a_full_last_page_is_refetched_and_the_others_are_revalidated() {
 
 #[test]
 fn a_callers_own_headers_are_honoured() {
-    let mut world = cached(minute());
-    let etag = world.call(get("/user")).unwrap().headers()["etag"].clone();
+    let mut harness = cached(minute());
+    let etag = harness.call(get("/user")).unwrap().headers()["etag"].clone();
     assert_eq!(
-        world
+        harness
             .call(get("/user").with("if-none-match", etag.to_str().unwrap()))
             .unwrap()
             .status(),
         304
     );
     assert_eq!(
-        world
+        harness
             .call(get("/new").with("cache-control", "only-if-cached"))
             .unwrap()
             .status(),
         504
     );
-    world.pass(secs(10));
+    harness.pass(secs(10));
     for (name, value, expected) in [
         ("range", "bytes=0-1", Source::Fetched),
         ("cache-control", "no-store", Source::Fetched),
@@ -390,7 +397,7 @@ fn a_callers_own_headers_are_honoured() {
         ("cache-control", "no-cache", Source::Revalidated),
     ] {
         assert_eq!(
-            source(&mut world, get("/user").with(name, value)),
+            source(&mut harness, get("/user").with(name, value)),
             expected,
             "{value}"
         );
@@ -399,12 +406,12 @@ fn a_callers_own_headers_are_honoured() {
 
 #[test]
 fn graphql_queries_get_the_ttl_unless_they_have_errors() {
-    let mut world = World::shared(minute());
-    world
+    let mut harness = Harness::shared(minute());
+    harness
         .script([reply(200).body(json!({ "data": {}, "errors": [{}] }))])
         .github(|_| reply(200).body(json!({ "data": {} })));
     let sources =
-        ["{ a }", "{ a }", "{ a }", "{ b }"].map(|query| source(&mut world, graphql(query)));
+        ["{ a }", "{ a }", "{ a }", "{ b }"].map(|query| source(&mut harness, graphql(query)));
     assert_eq!(
         sources,
         [
@@ -418,34 +425,34 @@ fn graphql_queries_get_the_ttl_unless_they_have_errors() {
 
 #[test]
 fn a_damaged_entry_is_a_miss() {
-    let mut world = cached(minute());
-    world.call(get("/user")).unwrap();
-    let entry = world.store.cache.values_mut().next().unwrap();
+    let mut harness = cached(minute());
+    harness.call(get("/user")).unwrap();
+    let entry = harness.store.cache.values_mut().next().unwrap();
     let in_body = entry.len() - 8;
     entry[in_body] ^= 1;
     assert_eq!(
-        (source(&mut world, get("/user")), world.ticks.len()),
+        (source(&mut harness, get("/user")), harness.ticks.len()),
         (Source::Fetched, 0)
     );
 }
 
 #[test]
 fn a_look_for_several_callers_sends_nothing_and_a_hit_saves_for_each() {
-    let mut world = cached(no_jitter().cache_ttl(secs(60)));
-    let look = |world: &mut World, request: http::Request<String>| {
+    let mut harness = cached(no_jitter().cache_ttl(secs(60)));
+    let look = |harness: &mut Harness, request: http::Request<String>| {
         let request = request.options(CallOptions::new().hit_for(7));
-        world.call(request).unwrap().status()
+        harness.call(request).unwrap().status()
     };
-    assert_eq!(look(&mut world, get("/user")), 504);
-    world.call(get("/user")).unwrap();
-    assert_eq!(look(&mut world, get("/user")), 200);
+    assert_eq!(look(&mut harness, get("/user")), 504);
+    harness.call(get("/user")).unwrap();
+    assert_eq!(look(&mut harness, get("/user")), 200);
     assert_eq!(
-        look(&mut world, get("/user").with("range", "bytes=0-1")),
+        look(&mut harness, get("/user").with("range", "bytes=0-1")),
         504
     );
-    assert_eq!(look(&mut world, label()), 504);
-    world.pass(secs(61));
-    assert_eq!(look(&mut world, get("/user")), 504);
-    assert_eq!(world.sent.len(), 1);
-    assert_eq!(world.pacer.status(world.now).quota_saved, 7);
+    assert_eq!(look(&mut harness, label()), 504);
+    harness.pass(secs(61));
+    assert_eq!(look(&mut harness, get("/user")), 504);
+    assert_eq!(harness.sent.len(), 1);
+    assert_eq!(harness.pacer.status(harness.now).quota_saved, 7);
 }

@@ -3,19 +3,19 @@
 use ghpace_core::*;
 use serde_json::json;
 
-use crate::world::*;
+use crate::harness::*;
 
 fn is_write(request: http::Request<String>) -> bool {
     let (head, body) = request.into_parts();
-    World::new(Config::default())
+    Harness::new(Config::default())
         .pacer
         .is_write(&head, Payload::Bytes(body.as_bytes()))
 }
 
 fn notifications(request: http::Request<String>) -> u64 {
-    let mut world = World::new(Config::default());
-    world.call(request).unwrap();
-    world.pacer.status(world.now).notifying_writes_in_hour
+    let mut harness = Harness::new(Config::default());
+    harness.call(request).unwrap();
+    harness.pacer.status(harness.now).notifying_writes_in_hour
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_graphql_body_that_cannot_be_read_counts_as_a_write() {
     ));
     let head = graphql("{ a }").into_parts().0;
     assert!(
-        World::new(Config::default())
+        Harness::new(Config::default())
             .pacer
             .is_write(&head, Payload::Once)
     );
@@ -97,14 +97,17 @@ fn enterprise_paths_are_read_like_github_coms() {
     assert!(!is_write(
         request("POST", "https://ghe.example/api/graphql").map(|_| query)
     ));
-    let mut world =
-        World::new(Config::default().api("https://ghe.example/api/v3".parse().unwrap()));
-    world.call(request("POST", "/repos/o/r/issues")).unwrap();
+    let mut harness =
+        Harness::new(Config::default().api("https://ghe.example/api/v3".parse().unwrap()));
+    harness.call(request("POST", "/repos/o/r/issues")).unwrap();
     assert_eq!(
-        world.sent[0].head.uri,
+        harness.sent[0].head.uri,
         "https://ghe.example/api/v3/repos/o/r/issues"
     );
-    assert_eq!(world.pacer.status(world.now).notifying_writes_in_hour, 1);
+    assert_eq!(
+        harness.pacer.status(harness.now).notifying_writes_in_hour,
+        1
+    );
 }
 
 #[test]
@@ -145,7 +148,7 @@ fn only_creating_content_notifies() {
 
 #[test]
 fn the_path_suggests_the_budget() {
-    let pacer = World::new(Config::default()).pacer;
+    let pacer = Harness::new(Config::default()).pacer;
     for (path, expected) in [
         ("/user", Some("core")),
         ("/graphql", Some("graphql")),
@@ -160,7 +163,7 @@ fn the_path_suggests_the_budget() {
 
 #[test]
 fn a_post_is_repeatable_only_as_a_query_or_on_the_callers_word() {
-    let pacer = World::new(Config::default()).pacer;
+    let pacer = Harness::new(Config::default()).pacer;
     let vouched_for = label().options(CallOptions::new().repeatable(true));
     let repeatable = [label(), graphql("{ a }"), vouched_for].map(|request| {
         let (head, body) = request.into_parts();

@@ -2,22 +2,22 @@
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
 /// When each of `requests` goes, if all start together and each takes a second.
 fn send_times(
     config: Config,
     requests: impl IntoIterator<Item = http::Request<String>>,
 ) -> Vec<u64> {
-    let mut world = World::new(config);
+    let mut harness = Harness::new(config);
     // So that no request has to go alone to read the budget.
-    world.call(get("/meta")).unwrap();
-    world.github(|_| reply(200).taking(secs(1)));
+    harness.call(get("/meta")).unwrap();
+    harness.github(|_| reply(200).taking(secs(1)));
     for request in requests {
-        world.start(request);
+        harness.start(request);
     }
-    world.run();
-    world.send_times().split_off(1)
+    harness.run();
+    harness.send_times().split_off(1)
 }
 
 #[test]
@@ -40,54 +40,54 @@ fn reads_in_flight_take_the_points_of_their_own_endpoint_only() {
 }
 
 /// Starts twenty requests together, and counts those that go before any is answered.
-fn go_together(world: &mut World, request: impl Fn() -> http::Request<String>) -> usize {
-    let before = world.sent.len();
-    world.github(|_| reply(200).taking(secs(10)));
+fn go_together(harness: &mut Harness, request: impl Fn() -> http::Request<String>) -> usize {
+    let before = harness.sent.len();
+    harness.github(|_| reply(200).taking(secs(10)));
     for _ in 0..20 {
-        world.start(request());
+        harness.start(request());
     }
-    world.pass(millis(100));
-    world.sent.len() - before
+    harness.pass(millis(100));
+    harness.sent.len() - before
 }
 
 #[test]
 fn slow_queries_in_flight_count_toward_graphqls_server_time() {
-    let mut world = World::new(no_jitter());
-    world.call(get("/meta")).unwrap();
-    world
+    let mut harness = Harness::new(no_jitter());
+    harness.call(get("/meta")).unwrap();
+    harness
         .script([reply(200).taking(secs(10))])
         .call(graphql("{ a }"))
         .unwrap();
     // Of 51 s, 10 are spent, and each query is expected to take 10.
-    assert_eq!(go_together(&mut world, || graphql("{ a }")), 4);
+    assert_eq!(go_together(&mut harness, || graphql("{ a }")), 4);
 }
 
 #[test]
 fn one_quick_answer_lowers_a_slow_endpoints_estimate_by_a_quarter() {
-    let mut world = World::new(no_jitter());
-    world.script([reply(200), reply(200).taking(secs(10)), reply(200)]);
+    let mut harness = Harness::new(no_jitter());
+    harness.script([reply(200), reply(200).taking(secs(10)), reply(200)]);
     for _ in 0..3 {
-        world.call(get("/user")).unwrap();
+        harness.call(get("/user")).unwrap();
     }
     // Of 76.5 s, 10 are spent, and each read is expected to take 7.5.
-    assert_eq!(go_together(&mut world, || get("/user")), 8);
+    assert_eq!(go_together(&mut harness, || get("/user")), 8);
 }
 
 #[test]
 fn a_response_just_quick_enough_is_neither_counted_nor_held() {
-    let mut world = World::new(limits(|limits| limits.server_time = secs(1)));
-    world.call(get("/meta")).unwrap();
-    world
+    let mut harness = Harness::new(limits(|limits| limits.server_time = secs(1)));
+    harness.call(get("/meta")).unwrap();
+    harness
         .script([reply(200).taking(millis(300))])
         .call(get("/slow"))
         .unwrap();
-    world.github(|_| reply(200).taking(millis(250)));
+    harness.github(|_| reply(200).taking(millis(250)));
     for _ in 0..3 {
-        world.call(get("/user")).unwrap();
+        harness.call(get("/user")).unwrap();
     }
-    world.call(get("/slow")).unwrap();
-    assert_eq!(world.now, millis(1300));
-    assert_eq!(go_together(&mut world, || get("/user")), 20);
+    harness.call(get("/slow")).unwrap();
+    assert_eq!(harness.now, millis(1300));
+    assert_eq!(go_together(&mut harness, || get("/user")), 20);
 }
 
 #[test]
@@ -98,13 +98,13 @@ fn the_time_that_a_transfer_takes_is_not_server_time() {
             "https://uploads.github.com/repos/o/r/releases/1/assets",
         )
     };
-    let mut world = World::new(limits(|limits| limits.server_time = secs(5)));
-    world.github(|sent| match sent.head.uri.host() {
+    let mut harness = Harness::new(limits(|limits| limits.server_time = secs(5)));
+    harness.github(|sent| match sent.head.uri.host() {
         Some("api.github.com") => reply(302).with("location", "https://codeload.github.com/a"),
         _ => reply(200).taking(secs(10)),
     });
     for transfer in [upload(), upload(), get("/tarball"), get("/tarball")] {
-        world.call(transfer).unwrap();
+        harness.call(transfer).unwrap();
     }
-    assert_eq!(world.now, secs(40));
+    assert_eq!(harness.now, secs(40));
 }

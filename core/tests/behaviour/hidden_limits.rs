@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
 /// Makes GitHub refuse whatever would put more than `ceiling` into any `span`, and counts its refusals.
 fn enforce(
-    world: &mut World,
+    harness: &mut Harness,
     ceiling: u64,
     span: Duration,
     cost: u64,
@@ -18,7 +18,7 @@ fn enforce(
 ) -> Rc<Cell<u32>> {
     let refusals = Rc::new(Cell::new(0));
     let (counter, mut accepted) = (refusals.clone(), Vec::<Duration>::new());
-    world.github(move |sent| {
+    harness.github(move |sent| {
         accepted.retain(|at| *at + span > sent.at);
         if (accepted.len() as u64 + 1) * cost > ceiling {
             counter.set(counter.get() + 1);
@@ -37,8 +37,8 @@ fn patient() -> Config {
     no_jitter().max_wait(Duration::MAX).no_cache()
 }
 
-fn learnt(world: &World) -> Vec<(&'static str, u32, u64)> {
-    let ceilings = world.pacer.status(world.now).learnt_ceilings;
+fn learnt(harness: &Harness) -> Vec<(&'static str, u32, u64)> {
+    let ceilings = harness.pacer.status(harness.now).learnt_ceilings;
     ceilings
         .iter()
         .map(|ceiling| {
@@ -53,52 +53,56 @@ fn learnt(world: &World) -> Vec<(&'static str, u32, u64)> {
 
 #[test]
 fn a_hidden_ceiling_per_minute_is_learnt_shared_and_slowly_forgotten() {
-    let mut world = World::shared(patient());
-    let refusals = enforce(&mut world, 30, secs(60), 1, millis(50));
+    let mut harness = Harness::shared(patient());
+    let refusals = enforce(&mut harness, 30, secs(60), 1, millis(50));
     for number in 0..600 {
         let pacer = if number < 300 {
-            world.pacer.clone()
+            harness.pacer.clone()
         } else {
-            World::process(patient(), number)
+            Harness::process(patient(), number)
         };
-        world.call_on(&pacer, label()).unwrap();
+        harness.call_on(&pacer, label()).unwrap();
     }
     assert_eq!(refusals.get(), 2);
-    assert!(world.now.as_secs_f64() <= 1.25 * 1140.0, "{:?}", world.now);
-    assert_eq!(learnt(&world), [("writes", 29, 60)]);
-    world.pass(secs(3600));
-    assert_eq!(learnt(&world), [("writes", 31, 60)]);
-    world.pass(secs(23 * 3600));
-    assert_eq!(learnt(&world), []);
+    assert!(
+        harness.now.as_secs_f64() <= 1.25 * 1140.0,
+        "{:?}",
+        harness.now
+    );
+    assert_eq!(learnt(&harness), [("writes", 29, 60)]);
+    harness.pass(secs(3600));
+    assert_eq!(learnt(&harness), [("writes", 31, 60)]);
+    harness.pass(secs(23 * 3600));
+    assert_eq!(learnt(&harness), []);
 }
 
 #[test]
 fn a_hidden_ceiling_per_hour_on_comments_leaves_labels_alone() {
-    let mut world = World::new(patient());
-    let refusals = enforce(&mut world, 150, secs(3600), 1, millis(50));
+    let mut harness = Harness::new(patient());
+    let refusals = enforce(&mut harness, 150, secs(3600), 1, millis(50));
     for _ in 0..450 {
-        world
+        harness
             .call(request("POST", "/repos/o/r/issues/1/comments"))
             .unwrap();
     }
     assert_eq!(
-        (refusals.get(), learnt(&world)),
+        (refusals.get(), learnt(&harness)),
         (2, vec![("notifying_writes", 143, 3600)])
     );
-    let before = world.now;
-    world.github(|_| reply(201)).call(label()).unwrap();
-    assert_eq!(world.now, before);
+    let before = harness.now;
+    harness.github(|_| reply(201)).call(label()).unwrap();
+    assert_eq!(harness.now, before);
 }
 
 #[test]
 fn a_hidden_ceiling_on_an_endpoints_reads_is_learnt() {
-    let mut world = World::new(patient());
-    let refusals = enforce(&mut world, 100, secs(60), 1, millis(10));
+    let mut harness = Harness::new(patient());
+    let refusals = enforce(&mut harness, 100, secs(60), 1, millis(10));
     for _ in 0..500 {
-        world.call(get("/user")).unwrap();
+        harness.call(get("/user")).unwrap();
     }
     assert_eq!(
-        (refusals.get(), learnt(&world)),
+        (refusals.get(), learnt(&harness)),
         (2, vec![("endpoint_reads", 95, 60)])
     );
 }
@@ -128,83 +132,83 @@ fn nothing_is_learnt_from_one_long_block_or_from_refusals_at_different_counts() 
         ]
         .concat(),
     ] {
-        let mut world = World::new(patient());
-        world.script(script);
+        let mut harness = Harness::new(patient());
+        harness.script(script);
         for _ in 0..90 {
-            world.call(label()).unwrap();
+            harness.call(label()).unwrap();
         }
-        assert_eq!(learnt(&world), []);
+        assert_eq!(learnt(&harness), []);
     }
 }
 
 /// Starts `count` calls, eight at a time.
 fn eight_at_a_time(
-    world: &mut World,
+    harness: &mut Harness,
     count: usize,
     request: impl Fn(usize) -> http::Request<String>,
 ) {
     let mut running = Vec::new();
     for number in 0..count {
         while running.len() == 8 {
-            world.pass(millis(50));
-            running.retain(|task| world.ended_at(*task).is_none());
+            harness.pass(millis(50));
+            running.retain(|task| harness.ended_at(*task).is_none());
         }
-        running.push(world.start(request(number)));
+        running.push(harness.start(request(number)));
     }
-    world.run();
+    harness.run();
 }
 
 #[test]
 fn slow_queries_keep_within_the_server_time() {
-    let mut world = World::new(patient());
-    let refusals = enforce(&mut world, 60, secs(60), 2, millis(2050));
-    eight_at_a_time(&mut world, 300, |_| graphql("{ a }"));
+    let mut harness = Harness::new(patient());
+    let refusals = enforce(&mut harness, 60, secs(60), 2, millis(2050));
+    eight_at_a_time(&mut harness, 300, |_| graphql("{ a }"));
     assert_eq!(refusals.get(), 0);
-    assert!(world.now < secs(720), "{:?}", world.now);
+    assert!(harness.now < secs(720), "{:?}", harness.now);
 }
 
 #[test]
 fn slow_rest_requests_get_ninety_seconds_and_quick_ones_are_not_held_meanwhile() {
-    let mut world = World::new(patient());
-    let refusals = enforce(&mut world, 90, secs(60), 3, secs(3));
-    eight_at_a_time(&mut world, 27, |_| get("/repos/o/r/compare/a...b"));
-    assert!(world.now < secs(20));
-    let held = world.start(get("/repos/o/r/compare/a...b"));
-    world.pass(secs(1));
-    world.github(|_| reply(200).taking(millis(300)));
+    let mut harness = Harness::new(patient());
+    let refusals = enforce(&mut harness, 90, secs(60), 3, secs(3));
+    eight_at_a_time(&mut harness, 27, |_| get("/repos/o/r/compare/a...b"));
+    assert!(harness.now < secs(20));
+    let held = harness.start(get("/repos/o/r/compare/a...b"));
+    harness.pass(secs(1));
+    harness.github(|_| reply(200).taking(millis(300)));
     for _ in 0..800 {
-        world.start(get("/user"));
+        harness.start(get("/user"));
     }
-    world.pass(secs(4));
+    harness.pass(secs(4));
     assert_eq!(
-        (world.sent.len(), world.ended_at(held), refusals.get()),
+        (harness.sent.len(), harness.ended_at(held), refusals.get()),
         (827, None, 0)
     );
 }
 
 #[test]
 fn a_hidden_ceiling_per_hour_on_all_writes_is_learnt() {
-    let mut world = World::new(patient());
-    let refusals = enforce(&mut world, 150, secs(3600), 1, millis(50));
+    let mut harness = Harness::new(patient());
+    let refusals = enforce(&mut harness, 150, secs(3600), 1, millis(50));
     for _ in 0..450 {
-        world.call(label()).unwrap();
+        harness.call(label()).unwrap();
     }
     assert_eq!(
-        (refusals.get(), learnt(&world)),
+        (refusals.get(), learnt(&harness)),
         (2, vec![("writes", 143, 3600)])
     );
 }
 
 #[test]
 fn a_ceiling_rises_by_a_twentieth_each_half_hour_and_lasts_a_day() {
-    let mut world = World::new(patient());
-    enforce(&mut world, 100, secs(60), 1, secs(0));
+    let mut harness = Harness::new(patient());
+    enforce(&mut harness, 100, secs(60), 1, secs(0));
     for _ in 0..201 {
-        world.call(get("/user")).unwrap();
+        harness.call(get("/user")).unwrap();
     }
-    let refused_last = world.sent[world.sent.len() - 2].at;
+    let refused_last = harness.sent[harness.sent.len() - 2].at;
     let allowed = [1799, 1800, 3600, 86_399, 86_400].map(|later| {
-        let status = world.pacer.status(refused_last + secs(later));
+        let status = harness.pacer.status(refused_last + secs(later));
         status
             .learnt_ceilings
             .first()
@@ -221,51 +225,53 @@ fn at_a_steady_pace_only_separate_secondary_refusals_teach_a_ceiling() {
         (vec![pause(2), pause(2)], false),
         (vec![primary(), reply(201), primary()], false),
     ] {
-        let mut world = World::new(patient());
-        world.script(vec![reply(201); 40]).script(script.clone());
+        let mut harness = Harness::new(patient());
+        harness.script(vec![reply(201); 40]).script(script.clone());
         for _ in 0..42 {
-            world.call(label()).unwrap();
-            world.pass(secs(2));
+            harness.call(label()).unwrap();
+            harness.pass(secs(2));
         }
-        assert_eq!(!learnt(&world).is_empty(), is_learnt, "{script:?}");
+        assert_eq!(!learnt(&harness).is_empty(), is_learnt, "{script:?}");
     }
 }
 
 #[test]
 fn two_counts_are_about_the_same_if_they_are_within_a_tenth() {
     for (second, is_learnt) in [(108, true), (115, false)] {
-        let mut world = World::new(patient());
+        let mut harness = Harness::new(patient());
         let until_refused = |count| [vec![reply(200); count], vec![pause(60)]].concat();
-        world.script([until_refused(100), until_refused(second)].concat());
+        harness.script([until_refused(100), until_refused(second)].concat());
         for _ in 0..=100 + second {
-            world.call(get("/user")).unwrap();
+            harness.call(get("/user")).unwrap();
         }
-        assert_eq!(!learnt(&world).is_empty(), is_learnt, "{second}");
+        assert_eq!(!learnt(&harness).is_empty(), is_learnt, "{second}");
     }
 }
 
 #[test]
 fn a_refused_read_teaches_nothing_of_the_comments_before_it() {
-    let mut world = World::new(patient());
+    let mut harness = Harness::new(patient());
     for _ in 0..3 {
         for _ in 0..10 {
-            world.call(comment()).unwrap();
+            harness.call(comment()).unwrap();
         }
-        world.script([pause(60)]).call(get("/user")).unwrap();
+        harness.script([pause(60)]).call(get("/user")).unwrap();
     }
-    assert_eq!(learnt(&world), []);
+    assert_eq!(learnt(&harness), []);
 }
 
 #[test]
 fn an_hourly_count_that_has_grown_well_past_the_last_is_no_ceiling() {
-    let mut world = World::new(patient());
+    let mut harness = Harness::new(patient());
     for (count, apart) in [(100, 30), (300, 10)] {
         for _ in 0..count {
-            world.call(label()).unwrap();
-            world.pass(secs(apart));
+            harness.call(label()).unwrap();
+            harness.pass(secs(apart));
         }
-        world.script([pause(3600)]).call(label()).unwrap();
+        harness.script([pause(3600)]).call(label()).unwrap();
     }
-    let hourly = learnt(&world).into_iter().filter(|(.., per)| *per == 3600);
-    assert_eq!(hourly.count(), 0, "{:?}", learnt(&world));
+    let hourly = learnt(&harness)
+        .into_iter()
+        .filter(|(.., per)| *per == 3600);
+    assert_eq!(hourly.count(), 0, "{:?}", learnt(&harness));
 }

@@ -2,67 +2,67 @@
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
-fn read_as(world: &mut World, name: &str) {
-    let task = world.start_on(&world.pacer.with_identity(name), get("/user"));
-    world.pass(secs(0));
-    drop(world.take(task));
-    world.drop_last_call();
+fn read_as(harness: &mut Harness, name: &str) {
+    let task = harness.start_on(&harness.pacer.with_identity(name), get("/user"));
+    harness.pass(secs(0));
+    drop(harness.take(task));
+    harness.drop_last_call();
 }
 
-fn is_known(world: &World, name: &str) -> bool {
-    !world
+fn is_known(harness: &Harness, name: &str) -> bool {
+    !harness
         .pacer
         .with_identity(name)
-        .status(world.now)
+        .status(harness.now)
         .budgets
         .is_empty()
 }
 
-fn budgeted() -> World {
-    let mut world = World::new(Config::default());
-    world.github(|_| reply(200).budget(5000, 4000, 3600));
-    world
+fn budgeted() -> Harness {
+    let mut harness = Harness::new(Config::default());
+    harness.github(|_| reply(200).budget(5000, 4000, 3600));
+    harness
 }
 
 #[test]
 fn a_few_identities_are_kept_however_idle() {
-    let mut world = budgeted();
-    read_as(&mut world, "idle");
-    world.pass(secs(7200));
-    read_as(&mut world, "second");
-    read_as(&mut world, "third");
-    assert!(is_known(&world, "idle"));
+    let mut harness = budgeted();
+    read_as(&mut harness, "idle");
+    harness.pass(secs(7200));
+    read_as(&mut harness, "second");
+    read_as(&mut harness, "third");
+    assert!(is_known(&harness, "idle"));
 }
 
 #[test]
 fn among_many_identities_those_idle_for_over_an_hour_are_forgotten() {
-    let mut world = budgeted();
+    let mut harness = budgeted();
     let names = ["idle", "paused", "in flight", "recent"];
-    names.iter().for_each(|name| read_as(&mut world, name));
-    world.script([pause(7200), reply(200).taking(secs(7200))]);
-    read_as(&mut world, "paused");
-    world.start_on(&world.pacer.with_identity("in flight"), get("/user"));
-    world.pass(secs(1));
-    read_as(&mut world, "recent");
-    world.pass(secs(3600));
-    (0..70).for_each(|number| read_as(&mut world, &number.to_string()));
+    names.iter().for_each(|name| read_as(&mut harness, name));
+    harness.script([pause(7200), reply(200).taking(secs(7200))]);
+    read_as(&mut harness, "paused");
+    harness.start_on(&harness.pacer.with_identity("in flight"), get("/user"));
+    harness.pass(secs(1));
+    read_as(&mut harness, "recent");
+    harness.pass(secs(3600));
+    (0..70).for_each(|number| read_as(&mut harness, &number.to_string()));
     assert_eq!(
-        names.map(|name| is_known(&world, name)),
+        names.map(|name| is_known(&harness, name)),
         [false, true, true, true]
     );
 }
 
 #[test]
 fn a_detached_pacer_keeps_its_identity() {
-    let mut world = budgeted();
-    read_as(&mut world, "ann");
-    let rehearsal = world.pacer.with_identity("ann").detached();
+    let mut harness = budgeted();
+    read_as(&mut harness, "ann");
+    let rehearsal = harness.pacer.with_identity("ann").detached();
     let budgets = |name| {
         rehearsal
             .with_identity(name)
-            .status(world.now)
+            .status(harness.now)
             .budgets
             .len()
     };

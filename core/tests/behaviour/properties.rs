@@ -8,7 +8,7 @@ use ghpace_core::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::world::*;
+use crate::harness::*;
 
 const MINUTE: Duration = Duration::from_secs(6);
 
@@ -88,13 +88,13 @@ proptest! {
 
     #[test]
     fn limits_pauses_and_max_wait_hold_and_every_call_ends(actions in actions(), responses in responses(), shared: bool) {
-        let mut world = World::with(config(), Capabilities::default().ticks(Some(secs(7))));
-        let pacers: Vec<_> = (1..=3).map(|seed| if shared { World::process(config(), seed) } else { world.pacer.clone() }).collect();
+        let mut harness = Harness::with(config(), Capabilities::default().ticks(Some(secs(7))));
+        let pacers: Vec<_> = (1..=3).map(|seed| if shared { Harness::process(config(), seed) } else { harness.pacer.clone() }).collect();
 
         // For each send: when its answer came, the pause that it announced, and whether it may have taken effect.
         let answers = Rc::new(RefCell::new(Vec::new()));
         let (log, mut responses) = (answers.clone(), responses.into_iter());
-        world.github(move |sent| {
+        harness.github(move |sent| {
             let (response, latency) = responses.next().unwrap_or((Response::Status(200), 10));
             let (answer, pause, took_effect) = match response {
                 Response::Status(status) => (reply(status).with("location", sent.head.uri.path()), 0, matches!(status, 200 | 201 | 502)),
@@ -111,21 +111,21 @@ proptest! {
             match action {
                 Action::Start { process, kind, max_wait } => {
                     let run = pacers[process].with_run(secs(max_wait));
-                    world.start_on(&run, request_of(kind));
+                    harness.start_on(&run, request_of(kind));
                     runs.push((run, secs(max_wait)));
                 }
                 Action::Cancel(_) if runs.is_empty() => {}
                 Action::Cancel(index) => {
-                    world.cancel(index.index(runs.len()));
+                    harness.cancel(index.index(runs.len()));
                     cancelled.push(index.index(runs.len()));
                 }
-                Action::Pass(milliseconds) => world.pass(millis(milliseconds)),
+                Action::Pass(milliseconds) => harness.pass(millis(milliseconds)),
             }
         }
-        world.run();
+        harness.run();
 
         let times = |wanted: &dyn Fn(&str, &str) -> bool| -> Vec<_> {
-            world.sent.iter().filter(|sent| wanted(sent.head.method.as_str(), sent.head.uri.path())).map(|sent| sent.at).collect()
+            harness.sent.iter().filter(|sent| wanted(sent.head.method.as_str(), sent.head.uri.path())).map(|sent| sent.at).collect()
         };
         prop_assert!(busiest(times(&|method, _| method != "GET"), MINUTE) <= 5);
         prop_assert!(busiest(times(&|_, path| path.ends_with("labels")), MINUTE) <= 3);
@@ -133,8 +133,8 @@ proptest! {
         prop_assert!(busiest(times(&|_, path| path == "/repos/o/r/issues"), secs(1)) <= 1);
         prop_assert!(busiest(times(&|_, path| path == "/repos/o/r/issues"), MINUTE * 5) <= 4);
 
-        for (place, (sent, (answered, pause, took_effect))) in world.sent.iter().zip(answers.borrow().iter()).enumerate() {
-            let later = &world.sent[place + 1..];
+        for (place, (sent, (answered, pause, took_effect))) in harness.sent.iter().zip(answers.borrow().iter()).enumerate() {
+            let later = &harness.sent[place + 1..];
             if sent.head.method == "POST" && *took_effect {
                 prop_assert!(later.iter().all(|again| again.task != sent.task), "a POST went twice");
             }
@@ -143,11 +143,11 @@ proptest! {
             }
         }
         for (task, (run, max_wait)) in runs.iter().enumerate() {
-            prop_assert!(run.summary(world.now).waited <= *max_wait);
-            prop_assert!(cancelled.contains(&task) || world.ended_at(task).is_some());
+            prop_assert!(run.summary(harness.now).waited <= *max_wait);
+            prop_assert!(cancelled.contains(&task) || harness.ended_at(task).is_some());
         }
-        let op = pacers[0].refresh(world.now).map(|op| world.execute(op));
-        prop_assert_eq!(op.and_then(|op| pacers[0].refreshed(world.now, op)), None);
-        prop_assert_eq!(pacers[0].status(world.now).in_flight, 0);
+        let op = pacers[0].refresh(harness.now).map(|op| harness.execute(op));
+        prop_assert_eq!(op.and_then(|op| pacers[0].refreshed(harness.now, op)), None);
+        prop_assert_eq!(pacers[0].status(harness.now).in_flight, 0);
     }
 }

@@ -2,7 +2,7 @@
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
 fn moved(status: u16, to: &str) -> Reply {
     reply(status).with("location", to)
@@ -11,8 +11,8 @@ fn moved(status: u16, to: &str) -> Reply {
 #[test]
 fn a_moved_write_keeps_its_method_and_each_hop_is_paced() {
     for status in [301, 307, 308] {
-        let mut world = World::new(Config::default());
-        let response = world
+        let mut harness = Harness::new(Config::default());
+        let response = harness
             .script([moved(status, "/repositories/9/issues")])
             .call(request("POST", "/repos/o/r/issues"))
             .unwrap();
@@ -21,10 +21,10 @@ fn a_moved_write_keeps_its_method_and_each_hop_is_paced() {
             "https://api.github.com/repositories/9/issues"
         );
         assert_eq!(
-            (world.sent[1].head.method.as_str(), world.sent[1].at),
+            (harness.sent[1].head.method.as_str(), harness.sent[1].at),
             ("POST", secs(3))
         );
-        assert!(world.last_header("authorization").is_some());
+        assert!(harness.last_header("authorization").is_some());
     }
 }
 
@@ -35,27 +35,27 @@ fn a_redirect_that_could_double_or_leak_a_write_is_delivered() {
         (moved(302, "/elsewhere"), Outcome::Unknown),
         (moved(307, "https://example.com/"), Outcome::Failed),
     ] {
-        let mut world = World::new(Config::default());
+        let mut harness = Harness::new(Config::default());
         assert_eq!(
-            receipt(&world.script([answer]).call(label()).unwrap()).outcome(),
+            receipt(&harness.script([answer]).call(label()).unwrap()).outcome(),
             outcome
         );
-        assert_eq!(world.sent.len(), 1);
+        assert_eq!(harness.sent.len(), 1);
     }
 }
 
 #[test]
 fn another_origin_gets_no_credential_and_its_answer_is_not_kept() {
-    let mut world = World::with(
+    let mut harness = Harness::with(
         Config::default(),
         Capabilities::default().credentials(true).store(true),
     );
-    world.script([
+    harness.script([
         moved(302, "https://codeload.github.com/a"),
         moved(302, "https://api.github.com/b"),
         reply(200).body("1"),
     ]);
-    world
+    harness
         .call(
             http::Request::get("/repos/o/r/tarball")
                 .header("cookie", "c")
@@ -63,20 +63,20 @@ fn another_origin_gets_no_credential_and_its_answer_is_not_kept() {
                 .unwrap(),
         )
         .unwrap();
-    let credentials: Vec<_> = world
+    let credentials: Vec<_> = harness
         .sent
         .iter()
         .map(|sent| ["authorization", "cookie"].map(|name| sent.head.headers.contains_key(name)))
         .collect();
     assert_eq!(credentials, [[true; 2], [false; 2], [false; 2]]);
-    assert!(world.store.cache.is_empty());
+    assert!(harness.store.cache.is_empty());
 }
 
 #[test]
 fn a_downgrade_is_not_followed_and_a_loop_ends() {
-    let mut world = World::new(Config::default());
+    let mut harness = Harness::new(Config::default());
     assert_eq!(
-        world
+        harness
             .script([moved(302, "http://api.github.com/a")])
             .call(get("/a"))
             .unwrap()
@@ -84,16 +84,16 @@ fn a_downgrade_is_not_followed_and_a_loop_ends() {
         302
     );
     assert_eq!(
-        world
+        harness
             .github(|_| moved(302, "a"))
             .call(get("/a"))
             .unwrap_err()
             .kind(),
         ErrorKind::Loop
     );
-    assert_eq!(world.sent.len(), 1 + 11);
+    assert_eq!(harness.sent.len(), 1 + 11);
     assert_eq!(
-        world
+        harness
             .call(get("/a").options(CallOptions::new().keep_redirects(true)))
             .unwrap()
             .status(),
@@ -103,7 +103,7 @@ fn a_downgrade_is_not_followed_and_a_loop_ends() {
 
 #[test]
 fn the_sources_token_goes_only_to_the_api_and_its_uploads_host() {
-    let mut world = World::with(Config::default(), Capabilities::default().credentials(true));
+    let mut harness = Harness::with(Config::default(), Capabilities::default().credentials(true));
     for (url, expected) in [
         ("https://API.github.com:443/user", true),
         ("https://uploads.github.com/x", true),
@@ -111,11 +111,11 @@ fn the_sources_token_goes_only_to_the_api_and_its_uploads_host() {
         ("https://api.github.com:8443/user", false),
         ("http://api.github.com/user", false),
     ] {
-        world
+        harness
             .call(http::Request::get(url).body(String::new()).unwrap())
             .unwrap();
         assert_eq!(
-            world.last_header("authorization").is_some(),
+            harness.last_header("authorization").is_some(),
             expected,
             "{url}"
         );
@@ -124,9 +124,9 @@ fn the_sources_token_goes_only_to_the_api_and_its_uploads_host() {
 
 #[test]
 fn a_token_travels_unencrypted_only_to_loopback_or_on_request() {
-    let mut world = World::new(Config::default());
+    let mut harness = Harness::new(Config::default());
     assert_eq!(
-        world
+        harness
             .call(get("http://ghe.example/user"))
             .unwrap_err()
             .kind(),
@@ -137,27 +137,27 @@ fn a_token_travels_unencrypted_only_to_loopback_or_on_request() {
         "http://localhost/user",
         "http://[::1]/user",
     ] {
-        world.call(get(url)).unwrap();
+        harness.call(get(url)).unwrap();
     }
-    World::new(Config::default().allow_plain_http(true))
+    Harness::new(Config::default().allow_plain_http(true))
         .call(get("http://ghe.example/user"))
         .unwrap();
 }
 
 #[test]
 fn debug_output_holds_no_token() {
-    let mut world = World::shared(Config::default());
-    world
+    let mut harness = Harness::shared(Config::default());
+    harness
         .script([reply(200).body("1").with("etag", "\"a\"")])
         .call(get("/user"))
         .unwrap();
-    let call = world
+    let call = harness
         .pacer
         .begin(get("/user").into_parts().0, Payload::Once);
     let shown = format!(
         "{:?} {call:?} {:?} {:?}",
-        world.sent,
-        world.pacer,
+        harness.sent,
+        harness.pacer,
         Token::new("alice-token-0123456789")
     );
     assert!(!shown.contains("alice-token"), "{shown}");
@@ -165,8 +165,8 @@ fn debug_output_holds_no_token() {
 
 #[test]
 fn a_write_that_was_only_ever_redirected_has_not_happened() {
-    let mut world = World::new(Config::default());
-    let error = world
+    let mut harness = Harness::new(Config::default());
+    let error = harness
         .github(|_| moved(307, "/a"))
         .call(label())
         .unwrap_err();
@@ -178,17 +178,17 @@ fn a_write_that_was_only_ever_redirected_has_not_happened() {
 
 #[test]
 fn a_hop_draws_on_the_points_of_the_endpoint_that_it_reaches() {
-    let mut world = World::new(limits(|limits| limits.rest_points = 1));
-    world.script([moved(301, "/b")]).call(get("/a")).unwrap();
-    world.call(get("/b")).unwrap();
-    assert_eq!(world.send_times(), [0, 0, 60]);
+    let mut harness = Harness::new(limits(|limits| limits.rest_points = 1));
+    harness.script([moved(301, "/b")]).call(get("/a")).unwrap();
+    harness.call(get("/b")).unwrap();
+    assert_eq!(harness.send_times(), [0, 0, 60]);
 }
 
 #[test]
 fn a_hop_draws_on_the_budget_of_the_endpoint_that_it_reaches() {
-    let mut world = World::new(Config::default());
-    world.script([reply(200).budget(30, 0, 50), moved(301, "/search/code")]);
-    world.call(get("/search/code")).unwrap();
-    world.call(get("/a")).unwrap();
-    assert_eq!(world.send_times(), [0, 0, 51]);
+    let mut harness = Harness::new(Config::default());
+    harness.script([reply(200).budget(30, 0, 50), moved(301, "/search/code")]);
+    harness.call(get("/search/code")).unwrap();
+    harness.call(get("/a")).unwrap();
+    assert_eq!(harness.send_times(), [0, 0, 51]);
 }

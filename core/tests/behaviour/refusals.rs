@@ -3,13 +3,13 @@
 use ghpace_core::*;
 use serde_json::{Value, json};
 
-use crate::world::*;
+use crate::harness::*;
 
 /// The limit and the wait that `answer` leads to, or `None` if it is delivered.
 fn judged(request: http::Request<String>, answer: Reply) -> Option<(Limit, u64)> {
-    let mut world = World::new(no_jitter().max_wait(secs(0)));
-    let result = world.script([answer]).call(request);
-    assert_eq!(world.sent.len(), 1);
+    let mut harness = Harness::new(no_jitter().max_wait(secs(0)));
+    let result = harness.script([answer]).call(request);
+    assert_eq!(harness.sent.len(), 1);
     result
         .is_err()
         .then(|| exceeded(result))
@@ -107,8 +107,8 @@ fn other_answers_raise_no_alarm() {
 
 #[test]
 fn a_refusal_that_is_no_limit_keeps_its_body() {
-    let mut world = World::new(Config::default());
-    let response = world
+    let mut harness = Harness::new(Config::default());
+    let response = harness
         .script([plenty(403).body("{\"message\":\"no\"}")])
         .call(label())
         .unwrap();
@@ -147,15 +147,15 @@ fn graphql_limits_come_with_a_200() {
 
 #[test]
 fn a_mutation_that_partly_happened_is_delivered_and_the_limit_still_heeded() {
-    let mut world = World::new(no_jitter());
-    world.script([graphql_errors(
+    let mut harness = Harness::new(no_jitter());
+    harness.script([graphql_errors(
         json!({ "a": { "id": 1 }, "b": null }),
         json!({ "message": "too quickly" }),
     )]);
-    let response = world.call(graphql("mutation { a b }")).unwrap();
+    let response = harness.call(graphql("mutation { a b }")).unwrap();
     assert_eq!(receipt(&response).outcome(), Outcome::Unknown);
-    world.call(get("/user")).unwrap();
-    assert_eq!(world.send_times(), [0, 75]);
+    harness.call(get("/user")).unwrap();
+    assert_eq!(harness.send_times(), [0, 75]);
 }
 
 #[test]
@@ -174,18 +174,18 @@ fn a_mutation_has_failed_only_if_its_errors_came_before_its_work() {
         (Value::Null, invalid, Outcome::Failed),
         (json!({ "a": null }), quoting, Outcome::Failed),
     ] {
-        let mut world = World::new(no_jitter());
-        world.script([graphql_errors(data, error.clone())]);
-        let response = world.call(graphql("mutation { a }")).unwrap();
+        let mut harness = Harness::new(no_jitter());
+        harness.script([graphql_errors(data, error.clone())]);
+        let response = harness.call(graphql("mutation { a }")).unwrap();
         assert_eq!(receipt(&response).outcome(), expected, "{error}");
-        assert_eq!(world.sent.len(), 1);
+        assert_eq!(harness.sent.len(), 1);
     }
 }
 
 fn gaps(answers: impl IntoIterator<Item = Reply>) -> Vec<u64> {
-    let mut world = World::new(no_jitter().max_wait(secs(86_400)));
-    assert_eq!(world.script(answers).call(label()).unwrap().status(), 200);
-    world
+    let mut harness = Harness::new(no_jitter().max_wait(secs(86_400)));
+    assert_eq!(harness.script(answers).call(label()).unwrap().status(), 200);
+    harness
         .send_times()
         .windows(2)
         .map(|pair| pair[1] - pair[0])
@@ -220,15 +220,15 @@ fn a_short_hint_that_keeps_proving_false_doubles_from_the_third() {
 #[test]
 fn jitter_spans_a_fifth_either_way_and_follows_the_seed() {
     let wait = |seed| {
-        let mut world = World::new(Config::default());
-        world
+        let mut harness = Harness::new(Config::default());
+        harness
             .script([reply(429)])
             .call_on(
                 &Pacer::new(Config::default(), Capabilities::default(), seed),
                 label(),
             )
             .unwrap();
-        world.now
+        harness.now
     };
     let waits: Vec<_> = (0..300).map(wait).collect();
     assert_eq!(
@@ -240,11 +240,11 @@ fn jitter_spans_a_fifth_either_way_and_follows_the_seed() {
 
 #[test]
 fn a_success_ends_the_escalation_but_a_read_does_not_speak_for_a_write() {
-    let mut world = World::new(no_jitter().max_wait(secs(0)));
+    let mut harness = Harness::new(no_jitter().max_wait(secs(0)));
     let mut refused_wait = |between: http::Request<String>| {
-        world.pass(secs(200));
-        world.call(between).unwrap();
-        exceeded(world.script([reply(429)]).call(label()))
+        harness.pass(secs(200));
+        harness.call(between).unwrap();
+        exceeded(harness.script([reply(429)]).call(label()))
             .wait
             .as_secs()
     };
@@ -260,31 +260,31 @@ fn a_success_ends_the_escalation_but_a_read_does_not_speak_for_a_write() {
 
 #[test]
 fn many_refusals_in_one_incident_step_once_and_all_resume_gradually() {
-    let mut world = World::new(no_jitter());
-    world.call(get("/user")).unwrap();
-    world
+    let mut harness = Harness::new(no_jitter());
+    harness.call(get("/user")).unwrap();
+    harness
         .script(vec![reply(429).taking(secs(1)); 7])
         .github(|_| reply(200).taking(secs(1)));
     for _ in 0..7 {
-        world.start(get("/user"));
+        harness.start(get("/user"));
     }
-    world.pass(secs(2));
-    world.start(get("/search/issues"));
-    world.run();
-    assert_eq!(world.send_times()[8..], [76, 77, 77, 78, 78, 78, 78, 79]);
+    harness.pass(secs(2));
+    harness.start(get("/search/issues"));
+    harness.run();
+    assert_eq!(harness.send_times()[8..], [76, 77, 77, 78, 78, 78, 78, 79]);
 }
 
 #[test]
 fn a_body_that_cannot_be_sent_again_ends_with_the_wait() {
-    let mut world = World::new(Config::default());
-    let task = world.adopt(world.pacer.begin(label().into_parts().0, Payload::Once));
-    world.script([reply(429).with("retry-after", 30)]).run();
-    let error = world.take(task).unwrap_err();
+    let mut harness = Harness::new(Config::default());
+    let task = harness.adopt(harness.pacer.begin(label().into_parts().0, Payload::Once));
+    harness.script([reply(429).with("retry-after", 30)]).run();
+    let error = harness.take(task).unwrap_err();
     assert_eq!(
         (
             error.retry_after(),
             error.may_have_happened(),
-            world.sent.len()
+            harness.sent.len()
         ),
         (Some(secs(30)), false, 1)
     );

@@ -2,11 +2,12 @@
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
 #[test]
 fn a_token_is_recognised_in_text_unless_it_is_too_short_to_be_real() {
-    let appears = |secret, text: &str| Token::new(secret).unwrap().appears_in(text.as_bytes());
+    let appears =
+        |secret, text: &str| unstable::reveals(text.as_bytes(), &Token::new(secret).unwrap());
     assert!(appears("0123456789abcdef", "x=0123456789abcdef&y"));
     assert!(!appears("0123456789abcdef", "x=0123456789abcde&y"));
     assert!(!appears("test", "a test"));
@@ -38,15 +39,15 @@ fn a_runners_token_is_not_taken_for_another_server() {
 
 #[test]
 fn a_calls_own_token_replaces_the_requests_and_has_budgets_of_its_own() {
-    let mut world = World::new(Config::default());
+    let mut harness = Harness::new(Config::default());
     let token = Token::new("pooled")
         .unwrap()
         .with_account(Account::named("bot"));
-    world.script([reply(200).budget(5000, 4000, 3600)]);
+    harness.script([reply(200).budget(5000, 4000, 3600)]);
     let options = CallOptions::new().token(token);
-    world.call(get("/user").options(options)).unwrap();
-    assert_eq!(world.last_header("authorization"), Some("Bearer pooled"));
-    let status = world.pacer.status(world.now);
+    harness.call(get("/user").options(options)).unwrap();
+    assert_eq!(harness.last_header("authorization"), Some("Bearer pooled"));
+    let status = harness.pacer.status(harness.now);
     let is_known = |name, resource| status.budget(Account::named(name), resource).is_some();
     assert!(is_known("bot", "core") && !is_known("bot", "search") && !is_known("ann", "core"));
 }

@@ -2,7 +2,7 @@
 
 use ghpace_core::*;
 
-use crate::world::*;
+use crate::harness::*;
 
 #[test]
 fn a_path_stays_text() {
@@ -134,11 +134,11 @@ fn a_token_is_found_only_where_it_is_meant_for_the_host() {
 
 #[test]
 fn the_pager_follows_next_but_not_abroad_or_in_circles() {
-    let mut world = World::new(Config::default());
-    let mut pager = Pager::new(world.pacer.api());
+    let mut harness = Harness::new(Config::default());
+    let mut pager = Pager::new(harness.pacer.api());
     let mut next = |path: &str, link: &str| {
         pager.next(
-            &world
+            &harness
                 .script([reply(200).with("link", link)])
                 .call(get(path))
                 .unwrap(),
@@ -165,11 +165,13 @@ fn the_pager_follows_next_but_not_abroad_or_in_circles() {
 
 #[test]
 fn compression_is_left_to_the_transport_except_for_a_range() {
-    let mut world = World::new(Config::default());
-    world.call(get("/a").with("accept-encoding", "br")).unwrap();
-    assert_eq!(world.last_header("accept-encoding"), None);
-    world.call(get("/a").with("range", "bytes=5-")).unwrap();
-    assert_eq!(world.last_header("accept-encoding"), Some("identity"));
+    let mut harness = Harness::new(Config::default());
+    harness
+        .call(get("/a").with("accept-encoding", "br"))
+        .unwrap();
+    assert_eq!(harness.last_header("accept-encoding"), None);
+    harness.call(get("/a").with("range", "bytes=5-")).unwrap();
+    assert_eq!(harness.last_header("accept-encoding"), Some("identity"));
 }
 
 #[test]

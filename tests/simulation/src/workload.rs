@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_core::{Account, CallOptions, Token};
 use http::{Request, request};
 

@@ -35,16 +35,17 @@ fn store_on(scenario: &Scenario) -> Store {
 /// Our two builders have the same options under the same names.
 macro_rules! builder {
     ($driver:ident, $scenario:expr, $store:expr) => {{
-        let world = $scenario.clone();
-        let mut builder = $driver::Builder::new(world.config()).clock(Scripted(world.clone()));
+        let services = $scenario.clone();
+        let mut builder =
+            $driver::Builder::new(services.config()).clock(Scripted(services.clone()));
         if let Some(store) = $store {
             builder = builder.store(store);
         }
-        if let Some(token) = world.token() {
+        if let Some(token) = services.token() {
             builder = builder.credentials(token);
         }
-        if let Some(interval) = world.tick_interval() {
-            builder = builder.reporter(interval, move |report| world.report(report));
+        if let Some(interval) = services.tick_interval() {
+            builder = builder.reporter(interval, move |report| services.report(report));
         }
         builder
     }};
@@ -68,12 +69,12 @@ async fn on_tokio(scenario: &Scenario, store: Option<Store>) {
     async fn whole(body: Body) -> Bytes {
         body.bytes(usize::MAX).await.unwrap()
     }
-    let world = scenario.clone();
+    let services = scenario.clone();
     let transport = tower::service_fn(move |request: Request<Body>| {
-        let world = world.clone();
+        let services = services.clone();
         async move {
             let (head, body) = request.into_parts();
-            match world.send(&Request::from_parts(head, whole(body).await)) {
+            match services.send(&Request::from_parts(head, whole(body).await)) {
                 Ok(response) => Ok(response.map(|chunks| Body::stream(stream::iter(chunks)))),
                 Err(Fault::NotSent(cause)) => Err(BoxError::from(NotSent::new(cause))),
                 Err(other) => Err(format!("{other:?}").into()),
@@ -124,9 +125,9 @@ impl Read for Chunks {
 fn on_blocking(scenario: &Scenario, store: Option<Store>) {
     use ghpace_blocking::Body;
     let whole = |body: Body| body.bytes(usize::MAX).unwrap();
-    let world = scenario.clone();
+    let services = scenario.clone();
     let transport = move |request: Request<Body>| {
-        let response = world.send(&request.map(whole))?;
+        let response = services.send(&request.map(whole))?;
         Ok(response.map(|chunks| Body::reader(Chunks(chunks.into_iter()), None)))
     };
     let client = builder!(ghpace_blocking, scenario, store)
@@ -143,7 +144,7 @@ fn the_blocking_driver_passes() {
     passes(|scenario| on_blocking(scenario, Some(store_on(scenario))));
 }
 
-impl smol_driver::World for Scenario {
+impl smol_driver::Services for Scenario {
     fn now(&self) -> Duration {
         self.now()
     }
@@ -168,13 +169,13 @@ impl smol_driver::World for Scenario {
     }
 }
 
-fn on_smol(scenario: &Scenario, world: &impl smol_driver::World) {
+fn on_smol(scenario: &Scenario, services: &impl smol_driver::Services) {
     let capabilities = Capabilities::default()
         .ticks(scenario.tick_interval())
         .credentials(scenario.token().is_some());
     let pacer = Pacer::new(scenario.config(), capabilities, 0);
     for request in scenario.requests(&pacer) {
-        let result = smol::block_on(smol_driver::drive(&pacer, world, request));
+        let result = smol::block_on(smol_driver::drive(&pacer, services, request));
         scenario.finished(result);
     }
 }
@@ -187,7 +188,7 @@ fn the_smol_driver_passes() {
 /// A port with two mistakes: it sleeps through a wake-up, and takes any failure to be unsent.
 struct Careless(Scenario);
 
-impl smol_driver::World for Careless {
+impl smol_driver::Services for Careless {
     fn now(&self) -> Duration {
         self.0.now()
     }
@@ -197,7 +198,7 @@ impl smol_driver::World for Careless {
     }
 
     async fn send(&self, request: Request<Bytes>) -> Result<Response<Bytes>, Fault> {
-        let sent = smol_driver::World::send(&self.0, request).await;
+        let sent = smol_driver::Services::send(&self.0, request).await;
         sent.map_err(|_| Fault::NotSent("failed".into()))
     }
 }

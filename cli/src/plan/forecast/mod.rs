@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::bail;
 use bytes::Bytes;
+use ghpace_core::unstable::PacerExt;
 use ghpace_core::{
     Account, BudgetStatus, Call, Command, Event, Limit, Pacer, Payload, Summary, Token,
 };

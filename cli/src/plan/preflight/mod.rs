@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use ghpace_core::{BudgetStatus, CallOptions, Error, Limit};
+use ghpace_tokio::unstable;
 use ghpace_tokio::{Body, Client};
 use http::{Request, StatusCode};
 use serde_json::json;
@@ -107,11 +108,11 @@ impl Preflight<'_> {
         let request = Request::get(self.client.api().resolve("rate_limit")?)
             .extension(options)
             .body(Body::empty())?;
-        let started = self.client.layer().now();
+        let started = unstable::now(self.client);
         let answer = self.interrupt.send(self.client, request, |_| Ok(())).await;
         let spent = self.client.summary();
         let on_the_wire =
-            (self.client.layer().now() - started).saturating_sub(spent.held.values().sum());
+            (unstable::now(self.client) - started).saturating_sub(spent.held.values().sum());
         Ok(match answer {
             Some(Ok(response)) => {
                 // Enterprise Server answers 404 when it has no limits.
@@ -135,7 +136,7 @@ impl Preflight<'_> {
         self.client.status().await;
         Forecaster {
             pacer: self.client.pacer(),
-            now: self.client.layer().now(),
+            now: unstable::now(self.client),
             latency,
             jobs: self.args.jobs,
         }
@@ -214,6 +215,6 @@ fn describe(limit: Option<Limit>) -> (&'static str, &'static str) {
             "points",
             "an endpoint's points a minute (--rest-points, --graphql-points)",
         ),
-        Some(other) => (other.kind(), other.headline()),
+        Some(other) => (other.kind(), ghpace_core::unstable::headline(other)),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ghpace_tokio::{Limit, Report, Wait};
+use ghpace_tokio::{Limit, Report};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
@@ -58,7 +58,10 @@ impl WaitDisplay {
             while tick < until && countdown.state.lock().client_waits_until == Some(until) {
                 countdown
                     .console
-                    .show(&Report::Waiting(Wait::new(limit, until - tick)));
+                    .show(&Report::Waiting(ghpace_core::unstable::wait(
+                        limit,
+                        until - tick,
+                    )));
                 tick = until.min(tick + countdown.console.tick_interval());
                 sleep_until(tick).await;
             }

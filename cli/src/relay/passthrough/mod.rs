@@ -10,7 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
-use ghpace_core::relay::OUT_OF_TIME;
+use ghpace_core::unstable::CallOptionsExt;
+use ghpace_core::unstable::relay::OUT_OF_TIME;
 use ghpace_tokio::{Body, CallOptions, Client, Error, Exceeded, Outcome, Receipt};
 use http::{HeaderValue, Request, Response, StatusCode};
 use parking_lot::Mutex;

@@ -169,7 +169,7 @@ impl TeamFile {
                     let token = Token::new(&variable(token_env)?).map_err(|error| {
                         token_env.error(format!("the variable named here holds no token: {error}"))
                     })?;
-                    if token.appears_in(name.as_bytes()) {
+                    if ghpace_core::unstable::reveals(name.as_bytes(), &token) {
                         let cause = "`name` is shown to members, and holds the token";
                         return Err(entry.name.error(cause));
                     }

@@ -6,6 +6,7 @@ mod tests;
 
 use std::time::Duration;
 
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_tokio::{Body, Source};
 use http::header::{
     ACCEPT, AGE, CACHE_CONTROL, CONTENT_TYPE, ETAG, LAST_MODIFIED, LINK, X_CONTENT_TYPE_OPTIONS,

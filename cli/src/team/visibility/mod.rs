@@ -4,6 +4,7 @@ pub mod findings;
 #[cfg(test)]
 pub mod tests;
 
+use ghpace_core::unstable::CallOptionsExt;
 use std::time::Instant;
 
 use http::Request;
@@ -37,7 +38,7 @@ impl Team {
                 }
                 Command::InvalidateAndDeny(denial) => {
                     if let RepoKey::Name { owner, name } = key {
-                        self.client.layer().invalidate(owner, name).await;
+                        ghpace_tokio::unstable::invalidate(&self.client, owner, name).await;
                     }
                     return Err(denial);
                 }

@@ -14,6 +14,7 @@ use serde::Deserialize;
 
 use self::jwt::Key;
 use crate::github::response::text;
+use crate::unstable::CallOptionsExt;
 use crate::{Account, CallOptions, Error, ErrorKind, Token};
 
 /// In seconds, as is every time here. A token is renewed this long before it expires.

@@ -21,30 +21,30 @@ const DEAD_TOKEN_RETRY: Duration = Duration::from_secs(5 * 60);
 ///
 /// GitHub's Terms of Service (section H) forbid sharing tokens to exceed its rate limits.
 ///
-/// Send each request through [`Pacer::with_identity`] with its seat's [`Seat::identity`], and with a
-/// token that counts against [`Seat::account`]. Then ask [`Self::fails_over`] what to do next.
+/// Send each request through [`Pacer::with_identity`] with its key's [`PoolKey::identity`], and with a
+/// token that counts against [`PoolKey::account`]. Then ask [`Self::fails_over`] what to do next.
 #[derive(Debug, Default)]
 pub struct Pool {
-    members: Vec<Member>,
+    entries: Vec<Entry>,
     /// By resource and by who was in the running, so that there are only as many as there are scopes.
     choices: BTreeMap<(String, Vec<usize>), (usize, Moment)>,
 }
 
 /// One credential's place in a [`Pool`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Seat {
+pub struct PoolKey {
     index: usize,
     identity: String,
 }
 
 #[derive(Debug)]
-struct Member {
-    seat: Seat,
+struct Entry {
+    key: PoolKey,
     owners: Vec<String>,
     dead_until: Moment,
 }
 
-impl Seat {
+impl PoolKey {
     /// How many credentials were added before this one.
     pub fn index(&self) -> usize {
         self.index
@@ -64,29 +64,29 @@ impl Seat {
 impl Pool {
     /// Adds a credential for the repositories of `owners`, where `*` is anyone. Credentials with the
     /// same `identity` have one budget and one pace.
-    pub fn add(&mut self, identity: &str, owners: &[impl AsRef<str>]) -> Seat {
-        let seat = Seat {
-            index: self.members.len(),
+    pub fn add(&mut self, identity: &str, owners: &[impl AsRef<str>]) -> PoolKey {
+        let key = PoolKey {
+            index: self.entries.len(),
             identity: identity.into(),
         };
-        self.members.push(Member {
-            seat: seat.clone(),
+        self.entries.push(Entry {
+            key: key.clone(),
             owners: owners.iter().map(|owner| owner.as_ref().into()).collect(),
             dead_until: Moment::default(),
         });
-        seat
+        key
     }
 
     /// Whether any credential, alive or not, is for `owner`.
     pub fn serves(&self, owner: &str) -> bool {
-        self.members.iter().any(|member| member.serves(owner))
+        self.entries.iter().any(|entry| entry.serves(owner))
     }
 
     /// Whether a credential is being passed over as dead.
-    pub fn is_dead(&self, seat: &Seat, now: Duration) -> bool {
-        self.members
-            .get(seat.index)
-            .is_none_or(|member| member.dead_until > now.into())
+    pub fn is_dead(&self, key: &PoolKey, now: Duration) -> bool {
+        self.entries
+            .get(key.index)
+            .is_none_or(|entry| entry.dead_until > now.into())
     }
 
     /// Who should spend `resource`, such as `core`, on a repository of `owner`, or of an owner not
@@ -102,59 +102,59 @@ impl Pool {
         now: Duration,
         owner: Option<&str>,
         resource: &str,
-        incumbent: Option<&Seat>,
-    ) -> Option<Seat> {
+        incumbent: Option<&PoolKey>,
+    ) -> Option<PoolKey> {
         let in_scope = || {
-            self.members
+            self.entries
                 .iter()
-                .filter(|member| owner.is_none_or(|owner| member.serves(owner)))
+                .filter(|entry| owner.is_none_or(|owner| entry.serves(owner)))
         };
-        let key = (
+        let scope = (
             resource.to_owned(),
-            in_scope().map(|member| member.seat.index).collect(),
+            in_scope().map(|entry| entry.key.index).collect(),
         );
         let holder = self
             .choices
-            .get(&key)
+            .get(&scope)
             .filter(|(_, ends)| *ends > now.into())
             .map(|(index, _)| *index);
         let standings = in_scope()
-            .filter(|member| member.dead_until <= now.into())
-            .filter_map(|Member { seat, .. }| {
-                let status = pacer.with_identity(&seat.identity).status(now);
+            .filter(|entry| entry.dead_until <= now.into())
+            .filter_map(|Entry { key, .. }| {
+                let status = pacer.with_identity(&key.identity).status(now);
                 // An unread budget goes first, which reads it.
                 let headroom = status
-                    .budget(seat.account(), resource)
+                    .budget(key.account(), resource)
                     .map_or(u32::MAX, BudgetStatus::spendable);
                 let rank = (
                     status.paused_for.is_some(),
-                    incumbent == Some(seat),
-                    holder == Some(seat.index),
+                    incumbent == Some(key),
+                    holder == Some(key.index),
                     headroom,
-                    Reverse(seat.index),
+                    Reverse(key.index),
                 );
-                (headroom > 0).then_some((rank, seat))
+                (headroom > 0).then_some((rank, key))
             });
-        let (_, seat) = standings.max_by_key(|(rank, _)| *rank)?;
-        if holder != Some(seat.index) && incumbent != Some(seat) {
+        let (_, key) = standings.max_by_key(|(rank, _)| *rank)?;
+        if holder != Some(key.index) && incumbent != Some(key) {
             self.choices
-                .insert(key, (seat.index, Moment::from(now) + CHOICE_LASTS));
+                .insert(scope, (key.index, Moment::from(now) + CHOICE_LASTS));
         }
-        Some(seat.clone())
+        Some(key.clone())
     }
 
-    /// Takes what came of a seat's request, and says whether another may be picked for it: only if
+    /// Takes what came of a key's request, and says whether another may be picked for it: only if
     /// the primary budget is spent or the credential is dead.
     pub fn fails_over(
         &mut self,
-        seat: &Seat,
+        key: &PoolKey,
         now: Duration,
         result: Result<StatusCode, &Error>,
     ) -> bool {
         match result.map_err(Error::kind) {
             Ok(StatusCode::UNAUTHORIZED) | Err(ErrorKind::Credential) => {
-                if let Some(member) = self.members.get_mut(seat.index) {
-                    member.dead_until = Moment::from(now) + DEAD_TOKEN_RETRY;
+                if let Some(entry) = self.entries.get_mut(key.index) {
+                    entry.dead_until = Moment::from(now) + DEAD_TOKEN_RETRY;
                 }
                 true
             }
@@ -166,7 +166,7 @@ impl Pool {
     }
 }
 
-impl Member {
+impl Entry {
     fn serves(&self, owner: &str) -> bool {
         self.owners
             .iter()

@@ -1,6 +1,7 @@
 use http::{Request, Response, response};
 
 use super::*;
+use crate::unstable::CallOptionsExt;
 use crate::{CallOptions, Capabilities, Command, Config, Event, Payload, Token};
 
 struct Bench {
@@ -19,31 +20,31 @@ fn budget(status: u16, remaining: u32) -> response::Builder {
 }
 
 impl Bench {
-    fn new<const N: usize>(members: [(&str, &str, u32); N]) -> (Self, [Seat; N]) {
+    fn new<const N: usize>(members: [(&str, &str, u32); N]) -> (Self, [PoolKey; N]) {
         let pacer = Pacer::new(Config::default(), Capabilities::default(), 1);
         let mut bench = Self {
             pool: Pool::default(),
             pacer,
             now: Duration::ZERO,
         };
-        let seats = members.map(|(user, owner, remaining)| {
-            let seat = bench.pool.add(user, &[owner]);
-            assert!(!bench.fails_over(&seat, budget(200, remaining)));
-            seat
+        let keys = members.map(|(user, owner, remaining)| {
+            let key = bench.pool.add(user, &[owner]);
+            assert!(!bench.fails_over(&key, budget(200, remaining)));
+            key
         });
-        (bench, seats)
+        (bench, keys)
     }
 
-    fn pick(&mut self, second: u64, owner: &str) -> Option<Seat> {
+    fn pick(&mut self, second: u64, owner: &str) -> Option<PoolKey> {
         self.now = Duration::from_secs(second);
         self.pool
             .pick(&self.pacer, self.now, Some(owner), "core", None)
     }
 
-    fn fails_over(&mut self, seat: &Seat, answer: response::Builder) -> bool {
-        let token = Token::new(&format!("token-{}", seat.index))
+    fn fails_over(&mut self, key: &PoolKey, answer: response::Builder) -> bool {
+        let token = Token::new(&format!("token-{}", key.index))
             .unwrap()
-            .with_account(seat.account());
+            .with_account(key.account());
         let options = CallOptions::new().token(token).max_wait(Duration::ZERO);
         let (head, ()) = Request::get("/repos/acme/web")
             .extension(options)
@@ -52,7 +53,7 @@ impl Bench {
             .into_parts();
         let mut call = self
             .pacer
-            .with_identity(seat.identity())
+            .with_identity(key.identity())
             .begin(head, Payload::Bytes(b""));
         let (mut answer, mut event) = (Some(answer), Event::Ready);
         let result = loop {
@@ -70,7 +71,7 @@ impl Bench {
             };
         };
         self.pool
-            .fails_over(seat, self.now, result.as_ref().copied())
+            .fails_over(key, self.now, result.as_ref().copied())
     }
 }
 
@@ -159,7 +160,7 @@ fn a_request_stays_with_whoever_made_it_last_until_they_are_spent() {
 fn a_credential_counts_as_dead_for_five_minutes_and_still_serves_its_owner() {
     let (mut bench, [alive, dead]) = Bench::new([("a", "other", 4000), ("b", "acme", 3000)]);
     bench.fails_over(&dead, budget(401, 59));
-    let is_dead = |seat, second| bench.pool.is_dead(seat, Duration::from_secs(second));
+    let is_dead = |key, second| bench.pool.is_dead(key, Duration::from_secs(second));
     assert_eq!(
         [is_dead(&alive, 0), is_dead(&dead, 299), is_dead(&dead, 300)],
         [false, true, false]
@@ -169,6 +170,6 @@ fn a_credential_counts_as_dead_for_five_minutes_and_still_serves_its_owner() {
 
 #[test]
 fn seats_are_numbered_in_the_order_that_they_were_added() {
-    let (_, seats) = Bench::new([("b", "acme", 4000), ("a", "acme", 3000)]);
-    assert_eq!(seats.map(|seat| seat.index()), [0, 1]);
+    let (_, keys) = Bench::new([("b", "acme", 4000), ("a", "acme", 3000)]);
+    assert_eq!(keys.map(|key| key.index()), [0, 1]);
 }

@@ -4,6 +4,7 @@ use std::task::{Context, Waker};
 use std::time::Duration;
 
 use bytes::Bytes;
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_core::{Call, CallOptions, Command, Event, Pacer, Payload};
 
 use super::{Action, Process, Simulation};

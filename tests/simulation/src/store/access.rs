@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use corosensei::Yielder;
+use ghpace_core::unstable::StoreOpExt;
 use ghpace_core::{Access, StoreOp};
 use ghpace_store::Backend;
 

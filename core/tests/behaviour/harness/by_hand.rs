@@ -3,11 +3,11 @@
 use ghpace_core::{Call, Command, Event, Payload, StoreOp};
 use http::{Request, Response};
 
-use super::World;
+use super::Harness;
 
-pub fn begin(world: &World, request: Request<String>) -> Call {
+pub fn begin(harness: &Harness, request: Request<String>) -> Call {
     let (head, body) = request.into_parts();
-    world.pacer.begin(head, Payload::Bytes(body.as_bytes()))
+    harness.pacer.begin(head, Payload::Bytes(body.as_bytes()))
 }
 
 #[track_caller]
@@ -19,19 +19,19 @@ pub fn operation(command: Command) -> StoreOp {
 }
 
 /// Steps `call` up to its first command that is not for the store.
-pub fn past_the_store(world: &mut World, call: &mut Call, mut event: Event) -> Command {
+pub fn past_the_store(harness: &mut Harness, call: &mut Call, mut event: Event) -> Command {
     loop {
-        event = match call.step(world.now, event) {
-            Command::Store(op) => Event::Stored(world.execute(op)),
+        event = match call.step(harness.now, event) {
+            Command::Store(op) => Event::Stored(harness.execute(op)),
             Command::Tick(_) => Event::Ready,
             other => return other,
         };
     }
 }
 
-pub fn in_flight(world: &mut World, request: Request<String>) -> Call {
-    let mut call = begin(world, request);
-    let command = past_the_store(world, &mut call, Event::Ready);
+pub fn in_flight(harness: &mut Harness, request: Request<String>) -> Call {
+    let mut call = begin(harness, request);
+    let command = past_the_store(harness, &mut call, Event::Ready);
     assert!(matches!(command, Command::Send(_)), "{command:?}");
     call
 }

@@ -53,7 +53,7 @@ impl Reply {
         self.body(serde_json::json!({ "message": message }))
     }
 
-    /// `reset` is in seconds from the start of the world.
+    /// `reset` is in seconds from the start.
     pub fn budget(self, limit: u32, remaining: u32, reset: u64) -> Self {
         let reply = self
             .with("x-ratelimit-limit", limit)

@@ -34,7 +34,7 @@ struct Task {
     reply: Reply,
 }
 
-pub struct World {
+pub struct Harness {
     pub now: Duration,
     pub pacer: Pacer,
     pub store: Store,
@@ -51,7 +51,7 @@ fn with_store() -> Capabilities {
     Capabilities::default().store(true).heartbeat(true)
 }
 
-impl World {
+impl Harness {
     pub fn new(config: Config) -> Self {
         Self::with(config, Capabilities::default())
     }

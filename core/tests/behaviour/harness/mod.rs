@@ -9,6 +9,8 @@ mod results;
 mod store;
 mod time;
 
+pub use ghpace_core::unstable::{CallOptionsExt, PacerExt};
+
 pub use self::configs::*;
 pub use self::driver::*;
 pub use self::replies::*;

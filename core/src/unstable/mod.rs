@@ -1,0 +1,48 @@
+//! What ghpace's own crates need of this one beyond its API. It may change in any release.
+
+mod options;
+mod pacer;
+
+use std::time::Duration;
+
+pub use self::options::CallOptionsExt;
+pub use self::pacer::PacerExt;
+pub use crate::github::pool::{Pool, PoolKey};
+pub use crate::github::{relay, routes};
+pub use crate::sharing::log::Append;
+pub use crate::sharing::op::{StoreOpExt, append_of};
+use crate::{ApiUrl, Exceeded, Limit, StoreOp, Token, Wait};
+
+/// A wait that is sat out elsewhere, as by the caller of a relay.
+pub fn wait(limit: Limit, remaining: Duration) -> Wait {
+    Wait {
+        limit,
+        remaining,
+        writes_remaining: None,
+    }
+}
+
+/// A few words that open a line about `limit`.
+pub fn headline(limit: Limit) -> &'static str {
+    limit.headline()
+}
+
+/// The `max_wait_exceeded` event, as one line of JSON.
+pub fn exceeded_event(exceeded: &Exceeded) -> String {
+    exceeded.to_json()
+}
+
+/// `path` as it would be on github.com.
+pub fn endpoint_of<'a>(api: &ApiUrl, path: &'a str) -> &'a str {
+    api.endpoint_of(path)
+}
+
+/// Whether `bytes` give `token` away.
+pub fn reveals(bytes: &[u8], token: &Token) -> bool {
+    token.appears_in(bytes)
+}
+
+/// Stands in for an operation that a driver has lost.
+pub fn lost_operation() -> StoreOp {
+    StoreOp::empty()
+}

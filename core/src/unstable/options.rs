@@ -1,0 +1,52 @@
+use bytes::Bytes;
+
+use crate::{CallOptions, Token};
+
+/// The options that relays use.
+pub trait CallOptionsExt {
+    /// Queues the request with others of the same `caller`. Callers take turns, so that one with a
+    /// long queue does not starve the rest.
+    fn caller(self, caller: u64) -> Self;
+
+    /// Shares the cached answer among all credentials that name this pool. The caller vouches that
+    /// each of them may see it.
+    fn cache_pool(self, name: impl Into<String>) -> Self;
+
+    /// Keeps in the cache only what `filter` makes of a body, and nothing if that is `None`. A body
+    /// that GitHub has just sent is delivered whole, and a kept one may meet the filter again.
+    fn cache_filter(self, filter: fn(&Bytes) -> Option<Bytes>) -> Self;
+
+    /// Sends nothing: the answer is a fresh one from the cache, or else a 504. It is taken for this
+    /// many callers, and so saves that much quota.
+    fn hit_for(self, callers: u32) -> Self;
+
+    /// Sends this token, in place of any other, if the request is to the API.
+    fn token(self, token: Token) -> Self;
+}
+
+impl CallOptionsExt for CallOptions {
+    fn caller(mut self, caller: u64) -> Self {
+        self.caller = caller;
+        self
+    }
+
+    fn cache_pool(mut self, name: impl Into<String>) -> Self {
+        self.cache_pool = Some(name.into());
+        self
+    }
+
+    fn cache_filter(mut self, filter: fn(&Bytes) -> Option<Bytes>) -> Self {
+        self.cache_filter = Some(filter);
+        self
+    }
+
+    fn hit_for(mut self, callers: u32) -> Self {
+        self.hit_for = Some(callers);
+        self
+    }
+
+    fn token(mut self, token: Token) -> Self {
+        self.token = Some(token);
+        self
+    }
+}

@@ -1,0 +1,103 @@
+use std::time::Duration;
+
+use http::request;
+
+use crate::github::request::Profile;
+use crate::sharing::entry::Fact;
+use crate::tag::Tag;
+use crate::time::Moment;
+use crate::{Account, Capabilities, Config, Limits, Pacer, Payload, StoreOp};
+
+/// What the program asks of a [`Pacer`].
+pub trait PacerExt {
+    /// Whose budgets the latest request drew on.
+    fn account(&self) -> Option<Account>;
+
+    /// The operation that ends the freshness of a repository's cached answers, as a write to it
+    /// would, if there is a store. It is for news from elsewhere, such as a webhook. Pass it to
+    /// [`Pacer::refreshed`] once it has run.
+    fn invalidate(&self, now: Duration, owner: &str, name: &str) -> Option<StoreOp>;
+
+    /// A separate limiter that starts from what this one knows, with no run, store or reporter.
+    /// Drive it in virtual time, on the same clock, to rehearse a job. It asks for tokens if this
+    /// one does, and any will do that names the same [`account`](Self::account).
+    #[must_use]
+    fn detached(&self) -> Self;
+
+    /// For a shutdown: ends the [patience](crate::CallOptions::patience) of all calls, present and
+    /// future, at `deadline`. Requests in flight go on.
+    fn wind_down(&self, deadline: Duration);
+
+    /// Whether a request counts as a write: by its method or, for GraphQL, by its operation.
+    fn is_write(&self, head: &request::Parts, body: Payload<'_>) -> bool;
+
+    /// Whether a request is retried after a failure that may have come after it took effect.
+    fn is_repeatable(&self, head: &request::Parts, body: Payload<'_>) -> bool;
+
+    /// The primary budget that a request's path suggests, such as `core`, if it draws on any.
+    fn resource(&self, head: &request::Parts, body: Payload<'_>) -> Option<&'static str>;
+
+    /// The limits that it keeps to.
+    fn limits(&self) -> &Limits;
+}
+
+impl PacerExt for Pacer {
+    fn account(&self) -> Option<Account> {
+        self.shared
+            .lock()
+            .projected(&self.scope(), Moment::default())
+            .last_account
+    }
+
+    fn invalidate(&self, now: Duration, owner: &str, name: &str) -> Option<StoreOp> {
+        let repository = Tag::of([owner.to_ascii_lowercase(), name.to_ascii_lowercase()]);
+        let mut engine = self.shared.lock();
+        engine.set_time(now);
+        let now = engine.now;
+        let host = engine.host(&self.shared.home);
+        host.replica.as_mut()?.insist();
+        host.record(&Fact::Wrote(Some(repository)), now, self.limits());
+        Some(engine.issue(None, &self.shared.home))
+    }
+
+    fn detached(&self) -> Self {
+        let capabilities =
+            Capabilities::default().credentials(self.shared.capabilities.credentials);
+        let config = Config {
+            relay: None,
+            ..Config::clone(&self.shared.config)
+        };
+        let copy = Self {
+            identity: self.identity.clone(),
+            ..Self::new(config, capabilities, 0)
+        };
+        let (scope, limits) = (self.scope(), self.limits());
+        let mut ledger = self.shared.lock().projected(&scope, Moment::default());
+        ledger.end_all_claims(limits);
+        let mut engine = copy.shared.lock();
+        let state = &mut engine.host(&scope.host).state;
+        *state.ledger(&scope.identity, Moment::default(), limits) = ledger;
+        drop(engine);
+        copy
+    }
+
+    fn wind_down(&self, deadline: Duration) {
+        self.shared.lock().wind_down(deadline.into());
+    }
+
+    fn is_write(&self, head: &request::Parts, body: Payload<'_>) -> bool {
+        Profile::of(self.api(), head, body).class.is_write()
+    }
+
+    fn is_repeatable(&self, head: &request::Parts, body: Payload<'_>) -> bool {
+        Profile::of(self.api(), head, body).repeatable
+    }
+
+    fn resource(&self, head: &request::Parts, body: Payload<'_>) -> Option<&'static str> {
+        Profile::of(self.api(), head, body).resource
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.shared.config.limits
+    }
+}

@@ -1,0 +1,42 @@
+//! What the `ghpace` program needs of this crate beyond its API. It may change in any release.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ghpace_core::unstable::PacerExt;
+
+use crate::Client;
+pub use crate::shortcut::Shortcut;
+#[cfg(feature = "app")]
+use crate::{AppCredentials, Error, Token};
+
+/// The same client, which offers each read to `shortcut` first.
+pub fn with_shortcut(client: &Client, shortcut: impl Shortcut) -> Client {
+    Client {
+        shortcut: Some(Arc::new(shortcut)),
+        ..client.clone()
+    }
+}
+
+/// The time on the limiter's clock.
+pub fn now(client: &Client) -> Duration {
+    client.layer.now()
+}
+
+/// Ends the freshness of a repository's cached answers, for every process that shares the store.
+pub async fn invalidate(client: &Client, owner: &str, name: &str) {
+    let op = client.pacer().invalidate(now(client), owner, name);
+    client.layer.execute(op).await;
+}
+
+/// A token that is good now.
+#[cfg(feature = "app")]
+pub async fn current_token(app: &AppCredentials) -> Result<Token, Error> {
+    app.current().await
+}
+
+/// Stops giving out `token`, because GitHub no longer accepts it.
+#[cfg(feature = "app")]
+pub async fn forget_token(app: &AppCredentials, token: &Token) {
+    app.app.lock().await.forget(token);
+}
