@@ -24,10 +24,11 @@
 //! ```
 
 mod backend;
+mod batch;
 #[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
 mod bounds;
 mod error;
-#[cfg(any(feature = "redis", feature = "sqlite"))]
+#[cfg(feature = "sqlite")]
 mod lock;
 #[cfg(feature = "memory")]
 mod memory;

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ghpace_core::{Access, StoreOp};
+use ghpace_core::StoreOp;
+use ghpace_core::unstable::StoreOpExt;
 
+use crate::batch::{self, Batch};
 use crate::{Backend, CacheUsage, Change, Error, ErrorKind};
 
 /// A handle on a store. Clones are cheap, and share its connections.
@@ -15,6 +17,8 @@ use crate::{Backend, CacheUsage, Change, Error, ErrorKind};
 #[derive(Clone)]
 pub struct Store {
     backend: Arc<dyn Backend>,
+    /// The same store, if it can do better than one access at a time.
+    batch: Option<Arc<dyn Batch>>,
     description: Arc<str>,
     cache_limit: Arc<AtomicU64>,
     blocks: bool,
@@ -57,7 +61,7 @@ impl Store {
     pub fn memory_with_clock(clock: impl Fn() -> Duration + Send + Sync + 'static) -> Self {
         let cache_limit = crate::bounds::default_cache_limit();
         let memory = crate::memory::Memory::new(clock, cache_limit.clone());
-        Self::new(memory, "memory", cache_limit, false)
+        Self::new(Arc::new(memory), "memory", cache_limit, false)
     }
 
     /// A store in a SQLite file on a local disk.
@@ -72,7 +76,12 @@ impl Store {
     pub fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
         let (path, cache_limit) = (path.as_ref(), crate::bounds::default_cache_limit());
         let sqlite = crate::sqlite::Sqlite::open(path, cache_limit.clone())?;
-        Ok(Self::new(sqlite, path.display(), cache_limit, true))
+        Ok(Self::new(
+            Arc::new(sqlite),
+            path.display(),
+            cache_limit,
+            true,
+        ))
     }
 
     /// A store in Redis or Valkey, at `redis[s]://[[user]:password@]host[:port][/database]`.
@@ -87,22 +96,36 @@ impl Store {
         let cache_limit = crate::bounds::default_cache_limit();
         let redis = crate::redis::Redis::open(url, cache_limit.clone())?;
         let description = redis.description().to_owned();
-        Ok(Self::new(redis, description, cache_limit, true))
+        Ok(Self::batching(redis, description, cache_limit))
     }
 
     /// A store that you implement, which bounds its cache itself.
     pub fn custom(backend: impl Backend + 'static) -> Self {
-        Self::new(backend, "custom", Arc::default(), true)
+        Self::new(Arc::new(backend), "custom", Arc::default(), true)
+    }
+
+    #[cfg(any(feature = "redis", feature = "sqlite"))]
+    fn batching(
+        store: impl Batch + 'static,
+        description: impl fmt::Display,
+        cache_limit: Arc<AtomicU64>,
+    ) -> Self {
+        let store = Arc::new(store);
+        Self {
+            batch: Some(store.clone()),
+            ..Self::new(store, description, cache_limit, true)
+        }
     }
 
     fn new(
-        backend: impl Backend + 'static,
+        backend: Arc<dyn Backend>,
         description: impl fmt::Display,
         cache_limit: Arc<AtomicU64>,
         blocks: bool,
     ) -> Self {
         Self {
-            backend: Arc::new(backend),
+            backend,
+            batch: None,
             description: description.to_string().into(),
             cache_limit,
             blocks,
@@ -123,19 +146,10 @@ impl Store {
 
     /// Runs what the core asked for. A failure goes back to the core with the operation.
     pub fn execute(&self, op: StoreOp) -> StoreOp {
-        op.run(|access| match access {
-            Access::Read(slot) => self
-                .read(slot.key())
-                .map(|(found, clock)| drop(slot.apply(found.as_deref(), clock))),
-            Access::Update(slot) => {
-                let key = slot.key().to_owned();
-                self.update(&key, &mut |found, clock| slot.apply(found, clock))
-            }
-            Access::Load(slot) => self
-                .load(slot.key())
-                .map(|found| drop(slot.apply(found.as_deref(), Duration::ZERO))),
-            Access::Save { key, value, .. } => self.save(key, value),
-        })
+        match &self.batch {
+            Some(store) => op.run_together(|accesses| store.make_all(accesses)),
+            None => op.run(|access| batch::make_one(&*self.backend, access)),
+        }
     }
 
     /// Empties the cache. What is known of the limits stays.

@@ -7,24 +7,20 @@ use parking_lot::Mutex;
 use redis::cluster::ClusterClient;
 use redis::io::tcp::TcpSettings;
 use redis::{
-    Client, Cmd, Connection, ConnectionAddr, ConnectionInfo, ConnectionLike, FromRedisValue,
-    RedisError, RedisResult,
+    Client, Cmd, Connection, ConnectionAddr, ConnectionInfo, ConnectionLike, RedisError,
+    RedisResult,
 };
 use rustls::crypto::{CryptoProvider, ring};
 
+use super::script::{Reply, Script};
 use super::{VERSION, cluster, url};
 use crate::{Error, ErrorKind};
 
 /// For connecting, for each read and write, and for a cluster to finish moving our keys.
 pub(super) const TIMEOUT: Duration = Duration::from_millis(1500);
 const MAX_IDLE: usize = 8;
-
-/// Whether a command may be sent again when it is not known to have failed.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Resend {
-    Safe,
-    Never,
-}
+/// A connection that has been idle for longer may have been closed, by the server or on the way.
+const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 
 type AnyConnection = Box<dyn ConnectionLike + Send>;
 
@@ -35,7 +31,7 @@ pub(super) struct Server {
     cluster: OnceLock<ClusterClient>,
     /// Not r2d2, which retries a failed connection until its timeout and then reports only text.
     /// A refused connection must fail at once, and a wrong password must differ from an outage.
-    idle: Mutex<Vec<AnyConnection>>,
+    idle: Mutex<Vec<(AnyConnection, Instant)>>,
     /// When and how opening the store timed out. For one `TIMEOUT` after that, calls fail at once.
     opening_timeout: Option<(Instant, Error)>,
 }
@@ -78,28 +74,34 @@ impl Server {
         })
     }
 
-    /// Sends the first command, and fails unless it succeeds or the server is only unavailable.
-    pub(super) fn open(&mut self, first: &Cmd) -> Result<(), Error> {
+    /// Fails if the server refuses us or holds another format, but not if it is only unavailable.
+    pub(super) fn open(&mut self) -> Result<(), Error> {
         let began = Instant::now();
-        self.call(first, Resend::Safe).or_else(|error| {
+        self.run(&Script::default()).map(drop).or_else(|error| {
             let timed_out = began.elapsed() >= TIMEOUT;
             self.opening_timeout = timed_out.then(|| (Instant::now(), error.clone()));
             error.ignore_outage()
         })
     }
 
-    pub(super) fn call<T: FromRedisValue>(&self, cmd: &Cmd, resend: Resend) -> Result<T, Error> {
+    /// A script that changes a record is never sent again if it may have run. The core would take a
+    /// second copy of its entry for that of another process with the same id, and count both.
+    pub(super) fn run(&self, script: &Script) -> Result<Vec<Reply>, Error> {
         if let Some((since, error)) = &self.opening_timeout
             && since.elapsed() < TIMEOUT
         {
             return Err(error.clone());
         }
-        let began = Instant::now();
+        let may_be_closed = |(_, since): &(_, Instant)| since.elapsed() > TRUSTED_IDLE;
+        if script.changes_records && self.idle.lock().last().is_some_and(may_be_closed) {
+            self.run(&Script::default())?;
+        }
+        let (began, command) = (Instant::now(), script.command());
         loop {
-            let idle = self.idle.lock().pop();
+            let idle = self.idle.lock().pop().map(|(connection, _)| connection);
             // An idle connection may have been closed, or may lead to a former primary.
-            let retry_when_stale = idle.is_some() && resend == Resend::Safe;
-            let error = match self.call_on(idle, cmd) {
+            let retry_when_stale = idle.is_some() && !script.changes_records;
+            let error = match self.call_on(idle, &command) {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
             };
@@ -116,7 +118,7 @@ impl Server {
         }
     }
 
-    fn call_on<T: FromRedisValue>(&self, idle: Option<AnyConnection>, cmd: &Cmd) -> RedisResult<T> {
+    fn call_on(&self, idle: Option<AnyConnection>, cmd: &Cmd) -> RedisResult<Vec<Reply>> {
         let mut connection: AnyConnection = match (idle, self.cluster.get()) {
             (Some(idle), _) => idle,
             (None, Some(client)) => Box::new(client.get_generic_connection::<cluster::Node>()?),
@@ -125,7 +127,7 @@ impl Server {
         let reply = cmd.query(&mut *connection)?;
         let mut idle = self.idle.lock();
         if idle.len() < MAX_IDLE {
-            idle.push(connection);
+            idle.push((connection, Instant::now()));
         }
         Ok(reply)
     }

@@ -6,6 +6,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use ghpace_store::{Backend, Store};
 
+pub use crate::logs::appends_are_those_of_the_core;
+
 pub type Open<'a> = &'a (dyn Fn() -> Store + Sync);
 
 /// Makes a test of each check. `$with` sets a store up, and hands its [`Open`] to the check.
@@ -21,6 +23,7 @@ macro_rules! conformance {
             an_oversized_entry_only_removes_its_predecessor
             a_lower_limit_holds_from_the_next_save
             clearing_keeps_records
+            appends_are_those_of_the_core
         );
     };
     (@each $attributes:tt $with:ident: $($check:ident)*) => {

@@ -4,6 +4,8 @@
 #[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
 #[macro_use]
 mod conformance;
+#[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
+mod logs;
 #[cfg(feature = "memory")]
 mod memory;
 #[cfg(all(feature = "redis", unix))]

@@ -1,14 +1,15 @@
 use std::io::{self, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 use std::{env, thread};
 
+use ghpace_core::unstable::StoreOpExt;
 use ghpace_store::{Backend, ErrorKind, Store};
 
 use crate::conformance::{self, Open, put, record, usage};
-use crate::redis_server::{Server, free_port, wait_until};
+use crate::logs;
+use crate::redis_server::{Server, free_port};
 
 fn with_redis(check: fn(Open)) {
     let server = Server::start("");
@@ -157,46 +158,22 @@ fn a_hung_server_is_an_outage_that_ends() {
 
 #[test]
 #[ignore = "needs redis-server"]
-fn a_slow_client_is_not_starved_by_a_fast_one() {
+fn a_connection_that_was_closed_while_idle_is_no_outage() {
     let server = Server::start("");
-    let [slow, fast] = [(); 2].map(|()| Store::open(&server.url()).unwrap());
-    let done = AtomicBool::new(false);
-    thread::scope(|scope| {
-        scope.spawn(|| {
-            for count in (0_u64..).take_while(|_| !done.load(Relaxed)) {
-                put(&fast, "k", &count.to_be_bytes());
-            }
-        });
-        wait_until("the fast one runs", || record(&slow, "k").is_some());
-        let mut rounds = 0;
-        let outcome = slow.update("k", &mut |_, _| {
-            rounds += 1;
-            thread::sleep(Duration::from_millis(30));
-            Some(b"slow".to_vec())
-        });
-        done.store(true, Relaxed);
-        assert!(outcome.is_ok() && rounds <= 5, "{rounds} rounds");
-    });
-}
-
-#[test]
-#[ignore = "needs redis-server"]
-fn the_threads_of_one_process_never_conflict() {
-    let server = Server::start("");
-    let store = Store::open(&server.url()).unwrap();
-    let rounds = AtomicU32::new(0);
-    let count = |_: Option<&[u8]>, _| Some(rounds.fetch_add(1, Relaxed).to_be_bytes().to_vec());
-    thread::scope(|scope| {
-        for _ in 0..8 {
-            scope.spawn(|| (0..20).for_each(|_| store.update("k", &mut { count }).unwrap()));
+    let (store, pacer) = (Store::open(&server.url()).unwrap(), logs::pacer(1));
+    logs::read(&pacer, Duration::ZERO, 1, |op| {
+        if !op.only_reads() && server.ask::<u32>("DBSIZE") == 1 {
+            server.ask::<()>("CLIENT KILL TYPE normal");
+            thread::sleep(Duration::from_millis(5100));
         }
+        store.execute(op)
     });
-    assert_eq!(rounds.into_inner(), 160);
+    assert_eq!(usage(&store).0, 1);
 }
 
 #[test]
 #[ignore = "needs redis-server"]
-fn a_plain_server_gets_one_command_for_opening_and_one_for_each_step() {
+fn a_plain_server_gets_one_command_for_opening_and_one_for_each_operation() {
     let server = Server::start("");
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("redis://{}", proxy.local_addr().unwrap());
@@ -214,8 +191,11 @@ fn a_plain_server_gets_one_command_for_opening_and_one_for_each_step() {
         sent
     });
     let store = Store::open(&url).unwrap();
-    put(&store, "k", b"x");
-    store.load("k").unwrap();
+    let mut operations = 0;
+    logs::read(&logs::pacer(1), Duration::ZERO, 1, |op| {
+        operations += 1;
+        store.execute(op)
+    });
     drop(store);
 
     let sent: Vec<u8> = recorder.join().unwrap();
@@ -223,7 +203,7 @@ fn a_plain_server_gets_one_command_for_opening_and_one_for_each_step() {
     let names: Vec<String> = std::iter::from_fn(|| parser.parse_value(&mut sent).ok())
         .map(|command| redis::from_redis_value_ref(&command.as_sequence().unwrap()[0]).unwrap())
         .collect();
-    assert_eq!(names, ["EVAL"; 4]);
+    assert_eq!(names, vec!["EVAL"; 1 + operations]);
 }
 
 #[test]

@@ -66,6 +66,7 @@ fn any_node_can_be_named() {
     let [owner, second, third] = cluster();
     conformance::records_change_and_are_shared(&|| open(&second));
     conformance::the_least_recently_used_entry_goes_first(&|| open(&third));
+    conformance::appends_are_those_of_the_core(&|| open(&third));
     assert_eq!(record(&open(&owner), "k").unwrap(), [1, 2]);
     assert_eq!(
         [&second, &third].map(|node| node.ask::<u32>("DBSIZE")),
@@ -104,16 +105,16 @@ fn a_migration_of_the_slot_loses_nothing() {
     for store in &stores {
         assert_eq!(store.load("answer").unwrap().unwrap(), b"body");
     }
-    // A record's claim does not exist, so the target answers TRYAGAIN until the migration ends.
+    // A script that names a missing key gets TRYAGAIN from the target until the migration ends.
     assert_eq!(
-        stores[0].read("k").unwrap_err().kind(),
+        stores[0].read("new").unwrap_err().kind(),
         ErrorKind::Unavailable
     );
     let owner = format!("CLUSTER SETSLOT {slot} NODE {}", id(&target));
     thread::scope(|scope| {
         target.ask::<()>("CONFIG RESETSTAT");
         for store in &stores {
-            scope.spawn(|| append(store, "k", 1));
+            scope.spawn(|| append(store, "new", 1));
         }
         wait_until("an update has to wait", || {
             target.ask::<String>("INFO errorstats").contains("TRYAGAIN")
@@ -123,7 +124,8 @@ fn a_migration_of_the_slot_loses_nothing() {
         }
     });
     for store in &stores {
-        assert_eq!(record(store, "k").unwrap(), [0, 1, 1, 1]);
+        assert_eq!(record(store, "k").unwrap(), [0]);
+        assert_eq!(record(store, "new").unwrap(), [1, 1, 1]);
     }
     assert_eq!(source.ask::<u32>("DBSIZE"), 0);
 }
