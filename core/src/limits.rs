@@ -39,7 +39,8 @@ pub struct Limits {
     pub quick_response: Duration,
     /// The most of a primary budget that is left unspent, for other clients: 20.
     pub reserve: u32,
-    /// A small budget leaves only one part in this many, and at least one request: 50.
+    /// A small budget leaves only one part in this many, and at least one request: 50. So a
+    /// `reserve` above 100 takes full effect on a budget of 5,000 only if this is lowered too.
     pub reserve_divisor: u32,
     /// The first wait after a refusal that names no time: 75 s. It doubles with each further one.
     pub backoff: Duration,

@@ -7,7 +7,7 @@ use clap::{Arg, Command, CommandFactory, FromArgMatches};
 
 use super::Cli;
 use crate::exec;
-use crate::settings::ConfigFile;
+use crate::settings::{ConfigFile, Priority};
 use crate::ui::{Console, Exit, ProgressForm};
 
 const COMMON_OPTIONS: &str = "Common options (`ghpace --help` has the rest, and every limit)";
@@ -48,6 +48,9 @@ fn parse() -> anyhow::Result<Cli> {
     }
     let mut cli = Cli::from_arg_matches(&matches)?;
     cli.options.apply_precedence(&matches, settings)?;
+    if let super::Command::Batch(_) = cli.command {
+        cli.options.priority.get_or_insert(Priority::Low);
+    }
     Ok(cli)
 }
 

@@ -1,5 +1,7 @@
 //! Carries out the [`Sequencer`]'s commands: sends steps, reads the journal and prints results.
 
+use std::pin::pin;
+
 use anyhow::Context;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -37,7 +39,17 @@ pub async fn execute(
                     )
                 });
             }
-            Command::Print(finished) => printer.result(&finished)?,
+            Command::Print(finished) => {
+                // Requests in flight hold leases and are being timed, so they must go on meanwhile.
+                let mut print = pin!(printer.result(&finished, running.is_empty()));
+                loop {
+                    tokio::select! {
+                        biased;
+                        printed = &mut print => break printed?,
+                        Some((slot, finished)) = running.next() => sequencer.finish(slot, finished),
+                    }
+                }
+            }
             Command::Wait => {
                 let (slot, finished) = running.next().await.context("no step is running")?;
                 sequencer.finish(slot, finished);
@@ -48,14 +60,14 @@ pub async fn execute(
     drop(running);
     let closing = sequencer.close(sender.interrupt.is_requested());
     for finished in &closing.finished {
-        printer.result(finished)?;
+        printer.result(finished, true).await?;
     }
     for index in closing.unsent {
         let recorded = sender.journal.with(|journal| journal.unsent(index));
         recorded.context(JOURNAL_FAILED)?;
     }
     for (task, step) in closing.recorded.into_iter().zip(steps) {
-        printer.result(&sender.replay(step?, task))?;
+        printer.result(&sender.replay(step?, task), true).await?;
     }
     Ok(closing.stop)
 }

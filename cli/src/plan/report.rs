@@ -51,17 +51,20 @@ impl<'a> ResultPrinter<'a> {
         }
     }
 
-    pub fn result(&mut self, finished: &Finished) -> anyhow::Result<()> {
+    /// Unless it `may_block`, a reader that has paused holds up only this future.
+    pub async fn result(&mut self, finished: &Finished, may_block: bool) -> anyhow::Result<()> {
         let Finished { step, task, .. } = finished;
         let Some(answer) = &finished.completion.answer else {
             return Ok(());
         };
         let line = answer.to_line_of_output(step)? + "\n";
-        let print = || io::stdout().write_all(line.as_bytes());
+        let print = move || io::stdout().write_all(line.as_bytes());
         let printed = if self.shares_the_screen {
             self.console.suspend(print)
-        } else {
+        } else if may_block {
             print()
+        } else {
+            tokio::task::spawn_blocking(print).await?
         };
         printed.with_context(|| format!("cannot print the result of line {}", step.line))?;
 

@@ -8,6 +8,8 @@ use humantime::format_duration;
 
 use super::values::{duration, positive_duration};
 
+const USUAL_BUDGET: u32 = 5000;
+
 macro_rules! limit_options {
     ($($(#[$help:meta])* $name:ident: $kind:ty = $parser:expr,)*) => {
         #[derive(clap::Args)]
@@ -62,9 +64,9 @@ limit_options! {
     graphql_server_time: Duration = duration,
     /// A request this quick is not counted or held for its server time
     quick_response: Duration = duration,
-    /// The most of a primary budget that is left unspent
+    /// What is left unspent of a primary budget of 5,000, and the most of any
     reserve: u32 = value_parser!(u32),
-    /// A small budget leaves only one part in this many
+    /// A small budget leaves only one part in this many; a --reserve above 100 lowers the default
     reserve_divisor: u32 = value_parser!(u32).range(1..),
     /// The first wait after a refusal that names no time; it doubles
     backoff: Duration = positive_duration,
@@ -86,6 +88,14 @@ limit_options! {
     minute: Duration = positive_duration,
     /// The span of the limits that count by the hour
     hour: Duration = positive_duration,
+}
+
+impl LimitOptions {
+    /// Lets the whole reserve apply to a user's usual budget, and the same share to smaller ones.
+    pub fn fit_divisor_to_reserve(&mut self) {
+        let fitting = USUAL_BUDGET.checked_div(self.reserve).unwrap_or(u32::MAX);
+        self.reserve_divisor = self.reserve_divisor.min(fitting.max(1));
+    }
 }
 
 trait Value {

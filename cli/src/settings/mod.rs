@@ -48,6 +48,18 @@ pub struct Options {
     #[arg(long, env = "GHPACE_MAX_WAIT", value_name = "TIME", default_value = "15m", value_parser = values::max_wait)]
     pub max_wait: Duration,
 
+    /// Who goes first when work shares the limits [default: low for `batch`, else normal]
+    ///
+    /// Low gives way to normal, but keeps one turn in five. It also leaves 5% of each minute's
+    /// limits, and twice the reserve, so that a single call beside it need not wait.
+    #[arg(
+        long,
+        env = "GHPACE_PRIORITY",
+        value_name = "PRIORITY",
+        ignore_case = true
+    )]
+    pub priority: Option<Priority>,
+
     /// Where limits and answers are shared: memory, FILE or redis://…
     ///
     /// By default it is an SQLite file in the user's cache directory.
@@ -124,6 +136,12 @@ pub struct Options {
     file_settings: Vec<Setting>,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Priority {
+    Low,
+    Normal,
+}
+
 impl Options {
     /// Where two options say the same thing, a flag beats the environment, which beats the file.
     pub fn apply_precedence(
@@ -140,6 +158,12 @@ impl Options {
         }
         if source("cache") > source("no_cache") {
             self.no_cache = false;
+        }
+        let is_in_file = |id| self.file_settings.iter().any(|setting| setting.id == id);
+        if source("reserve_divisor") == Some(ValueSource::DefaultValue)
+            && !is_in_file("reserve_divisor")
+        {
+            self.limits.fit_divisor_to_reserve();
         }
         // Someone who did not type --sandbox may believe that the work is real.
         if self.sandbox && source("sandbox") != Some(ValueSource::CommandLine) {
@@ -197,6 +221,10 @@ impl Options {
             .api(api)
             .limits(self.limits.resolve())
             .max_wait(self.max_wait)
+            .priority(match self.priority {
+                Some(Priority::Low) => ghpace_tokio::Priority::Low,
+                Some(Priority::Normal) | None => ghpace_tokio::Priority::Normal,
+            })
             .cache_ttl(self.cache.unwrap_or_default())
             .allow_plain_http(self.allow_plain_http);
         let config = self.identity.iter().fold(config, Config::identity);

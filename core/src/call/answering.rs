@@ -238,7 +238,8 @@ impl Step<'_> {
         };
         let is_timed = attempt.answered.is_some() && !is_transfer && time_lost.is_zero();
         let host = self.engine.host(&request.scope.host);
-        let settlement = Settlement {
+        let mut settlement = Settlement {
+            pause: Duration::ZERO,
             demand: attempt.demand,
             lasted: self.now.since(attempt.sent),
             response_time,
@@ -256,6 +257,7 @@ impl Step<'_> {
         let summary = &mut self.run().summary;
         summary.quota_spent += u64::from(is_spent);
         summary.quota_saved += u64::from(settlement.saved);
+        settlement.pause = self.ledger().pause_after(&settlement, limits);
         let lesson = self
             .ledger()
             .lesson(&settlement, limits)

@@ -14,8 +14,9 @@ use crate::queue::Place;
 use crate::sharing::entry::Fact;
 use crate::sharing::link::Synced;
 
-/// A request leaves within this long of hearing from the store, so that a pause reaches it in time.
-const NEWS_KEEPS: Duration = Duration::from_millis(200);
+/// What was read from the store longer ago than this is read again before a request leaves, so that
+/// a pause reaches every process within half a second.
+const NEWS_KEEPS: Duration = Duration::from_millis(400);
 
 impl Step<'_> {
     pub(super) fn claim(&mut self, place: Place, applicant: Applicant) -> Transition {
@@ -64,24 +65,25 @@ impl Step<'_> {
         ledger.release(claim.lease);
         ledger.claim(claim.lease, claim.applicant.demand);
         self.claims_changed();
-        let keys = self.request.lookup.as_ref().map(Lookup::keys);
+        let lookup = self.request.lookup.as_ref().filter(|_| !claim.is_rechecked);
+        let keys = lookup.map(Lookup::keys);
         self.sync(keys.unwrap_or_default(), AfterSync::Confirm(claim))
     }
 
     /// The ledger now holds every claim that was logged before this one.
     pub(super) fn confirm(&mut self, mut claim: Claim, synced: Option<Synced>) -> Transition {
         let (limits, now) = (&self.config.limits, self.now);
-        // The process was suspended, or the call was not polled.
-        let is_old = |it: &Synced| {
-            now.since(it.ended) > NEWS_KEEPS || now.since(it.began) > limits.renewal()
-        };
-        if synced.as_ref().is_some_and(is_old) && !claim.is_rechecked {
-            claim.is_rechecked = true;
-            return self.publish_claim(claim);
-        }
-        if let Some((_, answer)) = self.find_hit(synced) {
-            let place = self.withdraw(claim);
-            return self.deliver_hit(place, answer);
+        // The process was suspended, the call was not polled, or the store was slow.
+        let is_old = |it: &Synced| now.since(it.began) > NEWS_KEEPS;
+        if !claim.is_rechecked {
+            claim.is_rechecked = synced.as_ref().is_some_and(is_old);
+            if let Some((_, answer)) = self.find_hit(synced) {
+                let place = self.withdraw(claim);
+                return self.deliver_hit(place, answer);
+            }
+            if claim.is_rechecked {
+                return self.publish_claim(claim);
+            }
         }
         let mode = self.engine.mode(&self.request.scope.host);
         claim.applicant.demand = self.demand(mode);

@@ -126,7 +126,7 @@ impl Engine {
     }
 
     pub(crate) fn status(&mut self, scope: &Scope, now: Moment) -> Status {
-        self.projected(scope, now).status(&self.config.limits)
+        self.projected(scope, now).status(&self.config)
     }
 
     pub(crate) fn wind_down(&mut self, deadline: Moment) {

@@ -158,7 +158,6 @@ impl Engine {
                 entries: entries.cloned().collect(),
                 store_clock: *clocks.get(&waiter.host)?,
                 began: now - took,
-                ended: now,
             })
         };
         for call in self.link.serve(number, must_repeat, result) {

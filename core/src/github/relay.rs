@@ -46,6 +46,18 @@ pub(crate) fn instruct(request: &mut HeaderMap, config: &Config, priority: Prior
     }
 }
 
+/// The priority that a request to a relay asks for, if any. RFC 9218's urgency runs from 0 to 7.
+pub fn priority_of(request: &HeaderMap) -> Option<Priority> {
+    let values = request.get_all("priority").iter();
+    let members = values.flat_map(|value| value.to_str().unwrap_or_default().split(','));
+    let mut urgencies = members.filter_map(|member| member.trim().strip_prefix("u="));
+    match urgencies.next_back()?.split(';').next()?.parse().ok()? {
+        0..=4_u8 => Some(Priority::Normal),
+        5..=7 => Some(Priority::Low),
+        _ => None,
+    }
+}
+
 pub(crate) fn url_in(value: Option<String>) -> Option<ApiUrl> {
     value?.parse().ok()
 }

@@ -30,9 +30,6 @@ pub(super) struct Backoff {
     refused_a_write: bool,
     /// Nothing like the refused request has succeeded since.
     is_unresolved: bool,
-    /// When the refusal came that began the latest incident.
-    #[serde(skip)]
-    began: Moment,
 }
 
 impl Backoff {
@@ -44,16 +41,13 @@ impl Backoff {
         limits: &Limits,
     ) -> Moment {
         let now = attempt.answered;
-        // Another process's refusal can become known after a later one of our own.
-        let came_first = now < self.began && hint.is_none() && self.unhinted == 0;
-        let until = if self.is_same_incident(attempt) && !came_first {
+        let until = if self.is_same_incident(attempt) {
             hint.map_or(self.until.max(now + SECOND), |hint| now + hint)
         } else {
             if now.since(self.until) > limits.hour {
                 *self = Self::default();
             }
             (self.refused_a_write, self.is_unresolved) = (attempt.is_write, true);
-            self.began = now;
             now + self.step(hint, attempt.jitter_percent, limits)
         };
         self.until = self.until.max(until);

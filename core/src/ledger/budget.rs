@@ -10,7 +10,7 @@ use super::window::Window;
 use super::{Demand, push_bounded};
 use crate::tag::Tag;
 use crate::time::Moment;
-use crate::{Account, BudgetStatus, Limit, Limits};
+use crate::{Account, BudgetStatus, Config, Limit, Limits, Priority};
 
 const MAX_PERIODS: usize = 4;
 const MAX_ENDPOINTS: usize = 16;
@@ -157,6 +157,16 @@ impl Budget {
         costs.fold(remaining, u32::saturating_sub)
     }
 
+    /// However large the reserve, low priority gets half of the rest.
+    fn reserve(&self, limit: u32, is_low_priority: bool, limits: &Limits) -> u32 {
+        let reserve = limits.reserve_of(limit);
+        let more = reserve.saturating_add(left_for_normal(&self.normal_use, limit));
+        match is_low_priority {
+            true => reserve + more.min(limit.saturating_sub(reserve) / 2),
+            false => reserve,
+        }
+    }
+
     /// What keeps `demand` from spending `cost`, with `pending` claimed by requests in flight.
     pub(super) fn obstacle(
         &self,
@@ -165,12 +175,7 @@ impl Budget {
         pending: u64,
         limits: &Limits,
     ) -> Option<Obstacle> {
-        let reserve = |limit| match (limits.reserve_of(limit), demand.is_low_priority) {
-            (reserve, false) => reserve,
-            (reserve, true) => reserve
-                .saturating_mul(2)
-                .saturating_add(left_for_normal(&self.normal_use, limit)),
-        };
+        let reserve = |limit| self.reserve(limit, demand.is_low_priority, limits);
         let left = |period: &Period| self.less_unseen(period.remaining);
         let spendable = |period: &Period| left(period).saturating_sub(reserve(period.limit));
         let limit = self.limit.unwrap_or_default();
@@ -338,7 +343,7 @@ impl Budget {
         &self,
         is_shared: bool,
         now: Moment,
-        limits: &Limits,
+        config: &Config,
     ) -> Option<BudgetStatus> {
         let period = self.periods.iter().min_by_key(|period| period.remaining);
         let limit = period.map(|period| period.limit).or(self.limit)?;
@@ -348,7 +353,7 @@ impl Budget {
             resource: self.name.clone(),
             limit,
             remaining: self.less_unseen(period.map_or(limit, |period| period.remaining)),
-            reserve: limits.reserve_of(limit),
+            reserve: self.reserve(limit, config.priority == Priority::Low, &config.limits),
             resets_in: period.map(|period| period.ends.since(now)),
         })
     }

@@ -8,7 +8,7 @@ use super::estimates::Estimates;
 use super::{Demand, Observation, push_bounded};
 use crate::tag::Tag;
 use crate::time::Moment;
-use crate::{Account, BudgetStatus, Limits};
+use crate::{Account, BudgetStatus, Config, Limits};
 
 /// Enough for a thousand tokens. Beyond it, the budget with the most left is forgotten.
 const MAX_BUDGETS: usize = 4096;
@@ -201,10 +201,10 @@ impl Budgets {
         result
     }
 
-    pub(super) fn status(&self, now: Moment, limits: &Limits) -> Vec<BudgetStatus> {
+    pub(super) fn status(&self, now: Moment, config: &Config) -> Vec<BudgetStatus> {
         let status = |budget: &Budget| {
             let is_shared = self.is_one_user && budget.account != Account::ANONYMOUS;
-            budget.status(is_shared, now, limits)
+            budget.status(is_shared, now, config)
         };
         self.list.iter().filter_map(status).collect()
     }

@@ -176,5 +176,6 @@ impl Ledger {
             self.spend(&lease.demand, lease.granted, ended, limits);
             self.budgets.spend_unseen(&lease.demand, ended, limits);
         }
+        self.forget_the_past(limits);
     }
 }

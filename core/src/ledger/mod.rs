@@ -37,7 +37,7 @@ use self::window::Window;
 use crate::github::request::Class;
 use crate::tag::Tag;
 use crate::time::Moment;
-use crate::{Account, Limits, Status};
+use crate::{Account, Config, Limits, Status};
 
 /// Where a ledger's clock starts, so that it can hold what happened before its process began.
 const CLOCK_START: Duration = Duration::from_hours(48);
@@ -126,7 +126,7 @@ impl Ledger {
     }
 
     /// Drops whatever no longer counts.
-    pub(crate) fn forget_the_past(&mut self, limits: &Limits) {
+    fn forget_the_past(&mut self, limits: &Limits) {
         let now = self.now;
         for window in [
             &mut self.writes,
@@ -164,13 +164,13 @@ impl Ledger {
             && self.claims.is_empty()
     }
 
-    pub(crate) fn status(&self, limits: &Limits) -> Status {
+    pub(crate) fn status(&self, config: &Config) -> Status {
         Status {
-            budgets: self.budgets.status(self.now, limits),
+            budgets: self.budgets.status(self.now, config),
             paused_for: Some(self.pause.until.since(self.now)).filter(|wait| !wait.is_zero()),
             writes_in_minute: self.writes.total(),
             notifying_writes_in_hour: self.notifications_in_hour.total(),
-            learnt_ceilings: self.learnt_ceilings(limits),
+            learnt_ceilings: self.learnt_ceilings(&config.limits),
             in_flight: self.claims.leases.len(),
             queues_waiting: self.claims.tickets.len(),
             quota_saved: self.quota_saved,

@@ -25,6 +25,9 @@ pub(crate) struct Settlement {
     pub(crate) observation: Option<Observation>,
     /// Drawn by the process that made the attempt, so that all come to the same backoff.
     pub(crate) jitter_percent: u32,
+    /// The pause that the process which made the attempt then keeps. Others keep it too, whatever
+    /// order they hear of refusals in.
+    pub(crate) pause: Duration,
     /// The answer was a free 304.
     pub(crate) saved: bool,
 }
@@ -80,8 +83,21 @@ impl Ledger {
         };
         self.spend(demand, attempt.sent, at, limits);
         self.observe_pause(observation, attempt, limits);
+        if !settlement.pause.is_zero() {
+            self.pause.until = self.pause.until.max(at + settlement.pause);
+        }
         self.budgets
             .observe(observation, demand, attempt, settlement.saved, limits);
+    }
+
+    /// The pause that follows from an attempt of this process's that has just ended.
+    pub(crate) fn pause_after(&self, settlement: &Settlement, limits: &Limits) -> Duration {
+        let secondary = settlement.refusal().filter(|refusal| !refusal.is_primary);
+        secondary.map_or(Duration::ZERO, |refusal| {
+            let mut pause = self.pause.clone();
+            pause.refused(settlement.attempt(self.now), refusal.hint, limits);
+            pause.until.since(self.now)
+        })
     }
 
     /// Windows count from the end, not from the lease. GitHub's clock starts somewhere between the

@@ -84,7 +84,7 @@ pub struct BudgetStatus {
     pub limit: u32,
     /// What is left.
     pub remaining: u32,
-    /// How much of that will not be spent.
+    /// How much of that will not be spent, at the [`Config`](crate::Config::priority)'s priority.
     pub reserve: u32,
     /// `None` if it has been reset since it was read, and so is taken to be full.
     pub resets_in: Option<Duration>,

@@ -63,7 +63,6 @@ pub(crate) struct Synced {
     pub(crate) entries: Vec<Arc<Entry>>,
     pub(crate) store_clock: Moment,
     pub(crate) began: Moment,
-    pub(crate) ended: Moment,
 }
 
 pub(crate) enum Progress {
@@ -83,13 +82,17 @@ impl Link {
         self.retry_at
     }
 
-    /// Whether to use the store now. While it is down, only one is told so at each try.
+    /// Whether to use the store now. While it is down, that is only for a try, and for those who
+    /// come before the try is overdue.
     pub(crate) fn admits(&mut self, now: Moment) -> bool {
-        let is_due = self.retry_at.is_none_or(|at| at <= now);
-        if let Some(at) = self.retry_at.as_mut().filter(|_| is_due) {
-            *at = now + LONGEST_RETRY_DELAY;
+        match self.retry_at {
+            None => true,
+            Some(at) if at <= now => {
+                (self.retry_at, self.running) = (Some(now + LONGEST_RETRY_DELAY), None);
+                true
+            }
+            Some(_) => self.running.is_some_and(|(_, overdue)| overdue > now),
         }
-        is_due
     }
 
     pub(crate) fn join(&mut self, call: CallId, host: Arc<Origin>, keys: Vec<String>) {
@@ -108,6 +111,10 @@ impl Link {
         match (self.waiters.contains_key(&call), overdue) {
             (false, _) => Progress::Done(self.results.remove(&call).flatten()),
             (true, Some(overdue)) if overdue > now => Progress::WaitUntil(overdue),
+            (true, Some(_)) if !self.is_up() => {
+                self.waiters.remove(&call);
+                Progress::Done(None)
+            }
             (true, _) => Progress::Lead,
         }
     }

@@ -236,7 +236,6 @@ impl Replica {
         }
         for (_, ledger) in state.ledgers(now, limits) {
             ledger.expire_others(limits);
-            ledger.forget_the_past(limits);
         }
         self.synced_at = Some(now);
         self.edits += u64::from(lacks_ours);

@@ -98,7 +98,6 @@ impl State {
         let mut ledger = known.unwrap_or_else(|| Ledger::new(!identity.is_empty()));
         ledger.advance_to(now, limits);
         ledger.expire_others(limits);
-        ledger.forget_the_past(limits);
         ledger
     }
 

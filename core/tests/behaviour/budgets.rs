@@ -348,3 +348,36 @@ fn a_long_run_of_server_errors_does_not_pass_for_a_spent_budget() {
     }
     assert_eq!(harness.now, secs(0));
 }
+
+#[test]
+fn a_querys_cost_is_learnt_and_counted_while_it_is_in_flight() {
+    let mut harness = Harness::new(Config::default().max_wait(secs(0)));
+    let mut remaining = 5000_u32;
+    harness.github(move |_| {
+        remaining = remaining.checked_sub(51).unwrap();
+        left(remaining, 3600)
+            .with("x-ratelimit-resource", "graphql")
+            .body("{}")
+            .taking(millis(100))
+    });
+    for number in 0..130 {
+        harness.start(graphql(&format!(
+            "{{ repository(name: \"r{number}\") {{ id }} }}"
+        )));
+    }
+    harness.run();
+    assert_eq!(harness.sent.len(), (5000 - 20) / 51);
+}
+
+#[test]
+fn tokens_share_a_budget_only_under_one_identity() {
+    for (config, goes) in [
+        (Config::default(), true),
+        (Config::default().identity("alice"), false),
+    ] {
+        let mut harness = Harness::new(config.max_wait(secs(0)));
+        harness.script([left(20, 600)]).call(get("/user")).unwrap();
+        let with_another = get("/user").with("authorization", "token another");
+        assert_eq!(harness.call(with_another).is_ok(), goes);
+    }
+}

@@ -57,13 +57,13 @@ fn a_lost_store_is_tried_again_after_ten_times_as_long_as_the_try_took() {
 }
 
 #[test]
-fn while_one_call_tries_a_lost_store_the_others_go_on_without_it() {
+fn while_one_call_tries_a_lost_store_the_others_wait_a_quarter_of_a_second_for_it() {
     let mut harness = Harness::shared(Config::default());
     lose_the_store(&mut harness);
     harness.pass(secs(1));
     let _trying = trying_the_store(&mut harness, "/rate_limit");
-    let command = begin(&harness, label()).step(harness.now, Event::Ready);
-    assert!(matches!(command, Command::Send(_)), "{command:?}");
+    harness.call(label()).unwrap();
+    assert_eq!(harness.sent.last().unwrap().at, millis(1250));
 }
 
 #[test]

@@ -281,3 +281,18 @@ fn writes_too_many_to_time_exactly_are_let_go_at_most_a_second_late() {
     let counted = [60, 61].map(|at| harness.pacer.status(secs(at)).writes_in_minute);
     assert_eq!(counted, [250, 0]);
 }
+
+#[test]
+fn an_endpoint_that_has_not_been_timed_starts_with_four_at_once() {
+    let mut harness = Harness::new(Config::default());
+    harness.call(get("/user")).unwrap();
+    harness.github(|_| reply(200).taking(secs(1)));
+    for number in 0..20 {
+        harness.start(get(&format!("/repos/o/r/pulls/{number}")));
+    }
+    harness.run();
+    assert_eq!(
+        harness.send_times()[1..],
+        [[0; 4].as_slice(), &[1; 16]].concat()
+    );
+}

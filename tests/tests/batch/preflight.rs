@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use super::*;
 
-/// Nine can be spent: one is the reserve.
+/// Nine can be spent: a plan leaves twice the reserve of one.
 fn small_budget() -> Options {
     Options {
-        budget: 10,
+        budget: 11,
         ..Options::default()
     }
 }

@@ -201,3 +201,16 @@ fn a_mutation_in_doubt_gets_an_answer_that_octokit_does_not_retry() {
     }
     assert_eq!(sandbox.summary().requests, 5);
 }
+
+#[test]
+fn a_request_of_low_urgency_leaves_room_for_the_others() {
+    let (_sandbox, program) = start();
+    let relay = Relay::start(&program, "--write-window 20");
+    let statuses = |priority, count| -> Vec<_> {
+        let headers = [("priority", priority), ("prefer", "wait=1")];
+        let send = |number| relay.send(POST, &headers, label(&format!("{priority}{number}")));
+        (0..count).map(|number| send(number).status).collect()
+    };
+    assert_eq!(statuses("u=5", 20)[18..], [201, 403]);
+    assert_eq!(statuses("u=3", 2), [201, 403]);
+}

@@ -150,3 +150,68 @@ fn with_no_set_up_a_later_process_knows_of_a_pause_and_the_store_holds_no_token(
     };
     assert!(holds("\"login\":\"alice\"") && !holds(TOKEN));
 }
+
+#[test]
+fn requests_in_flight_end_while_nobody_reads_the_results() {
+    let github = sandbox(|options| options.latency = Duration::from_millis(20));
+    let program = program!(github.url());
+    // Each result is larger than a pipe, since it repeats its line's id.
+    let line = |number| {
+        format!(
+            "{}\n",
+            serde_json::json!({ "id": "x".repeat(100_000), "path": format!("repos/acme/web/pulls/{number}") })
+        )
+    };
+    program.write("plan", (1..=40).map(line).collect::<String>());
+    let worker = start(&program, "store", "plan", "--lease 1h");
+    eventually("its first requests have left", || {
+        github.summary().requests > 2
+    });
+    eventually("none is in flight", || {
+        let status = program.run(["status", "--json", "--store", "store"]);
+        status.results()[0]["in_flight"] == 0
+    });
+    assert_eq!(finish(worker).results().len(), 40);
+}
+
+#[test]
+fn a_reserve_given_alone_is_left_in_full() {
+    let github = sandbox(|_| {});
+    let program = program!(github.url());
+    program.run(["api", "rate_limit"]).exits(0);
+    for (flags, reserve) in [
+        ("--reserve 300", 300),
+        ("--reserve 300 --reserve-divisor 50", 100),
+        ("", 20),
+    ] {
+        let status = program.run(format!("status --json {flags}").split_whitespace());
+        let budgets = status.results()[0]["budgets"].as_array().unwrap().clone();
+        let core = budgets.iter().find(|budget| budget["resource"] == "core");
+        assert_eq!(core.unwrap()["reserve"], reserve, "{flags}");
+    }
+}
+
+#[test]
+fn a_plan_leaves_room_for_a_single_call_unless_its_priority_is_normal() {
+    for (flags, written) in [("", 19), ("--priority NORMAL", 20)] {
+        let github = sandbox(|_| {});
+        let program = program!(github.url());
+        let plan = (0..30).map(|number| create_label(&format!("l{number}")));
+        program.write("plan", plan.collect::<String>());
+        let mut worker = start(
+            &program,
+            "store",
+            "plan",
+            &format!("--write-window 20 {flags}"),
+        );
+        eventually("the plan waits", || {
+            let status = &program
+                .run(["status", "--json", "--store", "store"])
+                .results()[0];
+            status["queues_waiting"] == 1 && status["writes"]["used"] == written
+        });
+        worker.kill().unwrap();
+        worker.wait().unwrap();
+        assert_eq!(github.summary().writes, written);
+    }
+}

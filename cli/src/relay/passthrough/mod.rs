@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::anyhow;
 use ghpace_core::unstable::CallOptionsExt;
-use ghpace_core::unstable::relay::OUT_OF_TIME;
+use ghpace_core::unstable::relay::{OUT_OF_TIME, priority_of};
 use ghpace_tokio::{Body, CallOptions, Client, Error, Exceeded, Outcome, Receipt};
 use http::{HeaderValue, Request, Response, StatusCode};
 use parking_lot::Mutex;
@@ -48,6 +48,9 @@ impl Responder for PassThrough {
         };
         // The client follows a redirect itself, as it would have without the relay.
         let mut options = CallOptions::new().caller(caller.id).keep_redirects(true);
+        if let Some(priority) = priority_of(request.headers()) {
+            options = options.priority(priority);
+        }
         if let Some(patience) = caller.patience {
             options = options.patience(patience);
         }

@@ -7,7 +7,8 @@ use crate::knowledge::Knowledge;
 const LARGEST_LOG: usize = 40 << 10;
 /// What each process adds, with its claims in the snapshot and its entries on the way.
 const PER_PROCESS: usize = 256;
-/// What each request adds that has to be reported again, after an outage or a flush.
+/// What each request adds that has to be reported again, after an outage, a flush, or a
+/// cancellation, whose operation the core never gets back.
 const PER_LATE_REPORT: usize = 128;
 
 /// - No record ever passes the size that these constants give, and the cache ends within its limit.
@@ -20,7 +21,10 @@ pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
     let (history, leftovers) = (&run.history, &run.history.leftovers);
     let store = &run.scenario.faults.store;
-    let late_reports = history.attempts.len() * (store.outages.len() + store.flushes.len()).min(1);
+    let is_reported_again = !store.outages.is_empty()
+        || !store.flushes.is_empty()
+        || run.scenario.faults.cancellations > 0;
+    let late_reports = history.attempts.len() * usize::from(is_reported_again);
     let largest =
         LARGEST_LOG + PER_PROCESS * run.scenario.processes.len() + PER_LATE_REPORT * late_reports;
     ensure!(

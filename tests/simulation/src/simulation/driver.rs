@@ -22,6 +22,8 @@ pub struct Task {
     asleep: Option<(u32, Duration, bool)>,
     /// See [`Attempt::decided`](crate::history::Attempt::decided).
     pub decided: Duration,
+    /// When the operation began that has just ended its sleep.
+    served_from: Option<Duration>,
     /// The attempt whose answer it is waiting for or reading.
     pub exchange: Option<usize>,
     /// The attempt that has ended, until the call turns to something other than the store.
@@ -64,6 +66,7 @@ impl Simulation<'_> {
             was_ticked: false,
             asleep: None,
             decided: now,
+            served_from: None,
             exchange: None,
             unnoted: None,
             rejected: None,
@@ -79,7 +82,7 @@ impl Simulation<'_> {
             return;
         };
         if !task.was_ticked && !matches!(event, Event::Authorized(_) | Event::Stored(_)) {
-            task.decided = now;
+            task.decided = task.served_from.take().unwrap_or(now);
         }
         let command = task.call.step(clock, event);
         task.commands += 1;
@@ -211,6 +214,19 @@ impl Simulation<'_> {
                 .sleeps_after_rejection
                 .push((since..now, pause));
         }
+        // One that has slept while another call ran an operation has come from the store too.
+        let life = self.history.calls[job].life;
+        let mut recent = self
+            .history
+            .operations
+            .iter()
+            .rev()
+            .take_while(|it| it.issued >= since);
+        let served_by = recent.find(|it| {
+            it.ended == now && it.was_returned && self.history.calls[it.job].life == life
+        });
+        let served_from = served_by.map(|operation| operation.issued);
+        self.task(job).served_from = served_from;
         self.step(job, Event::Ready);
     }
 
