@@ -56,6 +56,7 @@ pub struct Options {
         long,
         env = "GHPACE_PRIORITY",
         value_name = "PRIORITY",
+        hide_short_help = true,
         ignore_case = true
     )]
     pub priority: Option<Priority>,

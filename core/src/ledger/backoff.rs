@@ -11,6 +11,9 @@ use crate::time::{Moment, SECOND};
 /// A short hint is believed this many times in a row. After that it doubles.
 const TRUSTED_HINTS: u32 = 2;
 
+/// A pause that is read from the store seems to end later by the time that the reading took.
+const CLOCK_MARGIN: Duration = Duration::from_millis(500);
+
 /// One refused or accepted attempt.
 #[derive(Clone, Copy)]
 pub(super) struct Attempt {
@@ -67,7 +70,7 @@ impl Backoff {
 
     /// Nothing is sent into a known pause, so this attempt was already on its way when it began.
     pub(super) fn is_same_incident(&self, attempt: Attempt) -> bool {
-        attempt.sent < self.until
+        attempt.sent + CLOCK_MARGIN < self.until
     }
 
     fn step(&mut self, hint: Option<Duration>, jitter_percent: u32, limits: &Limits) -> Duration {

@@ -45,6 +45,7 @@ pub(super) struct Entry<'a> {
 /// Something that has happened. A process numbers its facts, so that each counts once however often
 /// it is sent.
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "only its bytes are kept")]
 pub(crate) enum Fact {
     /// A write may have changed this repository, or with `None` anything.
     Wrote(Option<Tag>),
@@ -55,6 +56,7 @@ pub(crate) enum Fact {
 }
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "only its bytes are kept")]
 pub(crate) enum LedgerFact {
     Settled(Settlement),
     Learnt(Lesson),

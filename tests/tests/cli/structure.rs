@@ -38,6 +38,9 @@ fn imports(path: &Path, depth: usize) -> BTreeSet<String> {
             .flat_map(|entry| imports(&entry, depth + usize::from(!entry.ends_with("mod.rs"))))
             .collect();
     }
+    if path.extension().is_none_or(|extension| extension != "rs") {
+        return BTreeSet::new();
+    }
     let text = fs::read_to_string(path).unwrap();
     // In a file's own tests, `super` is the file.
     let code = text.split("mod tests {").next().unwrap();
