@@ -42,7 +42,6 @@ pub struct CallOptions {
     pub(crate) cache_pool: Option<String>,
     pub(crate) cache_filter: Option<CacheFilter>,
     pub(crate) token: Option<Token>,
-    pub(crate) hit_for: Option<u32>,
 }
 
 impl CallOptions {

@@ -25,7 +25,7 @@ const LARGEST_RESENT_BODY: usize = 8 << 20;
 #[derive(Default)]
 pub struct Body {
     /// What is in hand, which comes before `rest`.
-    ready: Bytes,
+    pub(crate) ready: Bytes,
     /// The mutex is never contended. It makes the body `Sync`, which other clients ask for.
     rest: Option<Mutex<UnsyncBoxBody<Bytes, BoxError>>>,
     file: Option<FileSource>,
@@ -111,8 +111,8 @@ impl Body {
 
     /// Takes the first `max` bytes or more, and says whether they are all.
     pub(crate) async fn take_start(&mut self, max: usize) -> Result<(Bytes, bool), Error> {
-        self.fill(max).await?;
-        Ok((std::mem::take(&mut self.ready), self.rest.is_none()))
+        let is_all = self.fill(max).await?;
+        Ok((std::mem::take(&mut self.ready), is_all))
     }
 
     /// Puts back what [`Self::take_start`] took.
@@ -145,7 +145,8 @@ impl Body {
         }
     }
 
-    async fn fill(&mut self, max: usize) -> Result<(), Error> {
+    /// Reads until `max` bytes are in hand, and says whether they are all.
+    pub(crate) async fn fill(&mut self, max: usize) -> Result<bool, Error> {
         let mut gathered = BytesMut::new();
         let mut last = std::mem::take(&mut self.ready);
         // Most bodies come in one piece, which is then not copied.
@@ -160,7 +161,7 @@ impl Body {
             gathered.extend_from_slice(&last);
             gathered.freeze()
         };
-        Ok(())
+        Ok(self.rest.is_none())
     }
 }
 

@@ -7,11 +7,13 @@ use bytes::Bytes;
 use futures_util::future::{Either, select};
 use ghpace_core::{BoxError, Call, Command, Error, Event, Fault, Report, StoreOp};
 use ghpace_store::Store;
+use ghpace_store::unstable::execute_at_once;
 use http::{Request, Response};
 use tokio::runtime::Handle;
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
 
+use crate::read_limit::{self, ReadLimit, ReadTurns};
 use crate::transport::never_left;
 use crate::{Body, Clock, Credentials, NotSent, PaceLayer, WriteWatch};
 
@@ -39,6 +41,7 @@ impl PaceLayer {
             tracing::info_span!("github", method = %request.method(), path = request.uri().path());
         let (mut head, mut outgoing) = request.into_parts();
         let mut watch = head.extensions.remove::<WriteWatch>();
+        let (limit, mut turns) = (head.extensions.remove::<ReadLimit>(), ReadTurns::default());
         let services = &*self.services;
         let mut guard = Guard {
             call: self.pacer.begin(head, outgoing.payload()),
@@ -55,6 +58,7 @@ impl PaceLayer {
                 }
                 event = match command {
                     Command::Send(head) => {
+                        turns.0.clear();
                         let request = Request::from_parts(head, outgoing.replay());
                         match self
                             .with_heartbeat(pin!(send(&mut transport, request)))
@@ -70,9 +74,14 @@ impl PaceLayer {
                         }
                     }
                     Command::Read { max, .. } => {
-                        match self.with_heartbeat(pin!(incoming.take_start(max))).await {
+                        let read =
+                            read_limit::take_start(&mut incoming, max, limit.as_ref(), &mut turns);
+                        match self.with_heartbeat(pin!(read)).await {
                             Ok((bytes, complete)) => Event::Body { bytes, complete },
-                            Err(cause) => Event::Failed(Fault::MaybeSent(cause.into())),
+                            Err(cause) => {
+                                turns.0.clear();
+                                Event::Failed(Fault::MaybeSent(cause.into()))
+                            }
                         }
                     }
                     Command::Sleep(span) => {
@@ -99,13 +108,17 @@ impl PaceLayer {
                         Event::Stored,
                     ),
                     Command::Done(answer) => {
-                        return Ok(answer.into_response(|start, all| {
+                        let mut response = answer.into_response(|start, all| {
                             if all {
                                 start.into()
                             } else {
                                 incoming.after(start)
                             }
-                        }));
+                        });
+                        if !turns.0.is_empty() {
+                            response.extensions_mut().insert(turns);
+                        }
+                        return Ok(response);
                     }
                     Command::Fail(error) => return Err(error),
                 };
@@ -169,13 +182,14 @@ impl Services {
 
     /// The operation runs to its end even if this future is dropped.
     pub(crate) async fn store(&self, op: StoreOp) -> Result<StoreOp, BoxError> {
-        match self.store.clone() {
-            Some(store) if store.blocks() => {
-                Ok(tokio::task::spawn_blocking(move || store.execute(op)).await?)
-            }
-            Some(store) => Ok(store.execute(op)),
-            None => Ok(op),
-        }
+        let Some(store) = &self.store else {
+            return Ok(op);
+        };
+        let (op, store) = match execute_at_once(store, op) {
+            Ok(done) => return Ok(done),
+            Err(op) => (op, store.clone()),
+        };
+        Ok(tokio::task::spawn_blocking(move || store.execute(op)).await?)
     }
 
     fn store_unawaited(&self, op: Option<StoreOp>) {

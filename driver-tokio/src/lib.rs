@@ -30,6 +30,7 @@ mod hooks;
 mod layer;
 #[cfg(feature = "reqwest")]
 mod middleware;
+mod read_limit;
 mod shortcut;
 mod transport;
 #[doc(hidden)]

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use ghpace_core::unstable::PacerExt;
 
-use crate::Client;
+pub use crate::read_limit::{ReadLimit, ReadTurns};
 pub use crate::shortcut::Shortcut;
 #[cfg(feature = "app")]
 use crate::{AppCredentials, Error, Token};
+use crate::{Body, Client};
 
 /// The same client, which offers each read to `shortcut` first.
 pub fn with_shortcut(client: &Client, shortcut: impl Shortcut) -> Client {
@@ -21,6 +23,24 @@ pub fn with_shortcut(client: &Client, shortcut: impl Shortcut) -> Client {
 /// The time on the limiter's clock.
 pub fn now(client: &Client) -> Duration {
     client.layer.now()
+}
+
+/// Hears from the store what other processes have done. False if it was not worth trying.
+pub async fn refresh(client: &Client) -> bool {
+    let op = client.pacer().refresh(now(client));
+    let is_tried = op.is_some();
+    client.layer.execute(op).await;
+    is_tried
+}
+
+/// The start of `body` that is in memory.
+pub fn in_hand(body: &mut Body) -> &mut Bytes {
+    &mut body.ready
+}
+
+/// All of `body`, if it is in memory.
+pub fn whole(body: &Body) -> Option<&Bytes> {
+    matches!(body.payload(), ghpace_core::Payload::Bytes(_)).then_some(&body.ready)
 }
 
 /// Ends the freshness of a repository's cached answers, for every process that shares the store.

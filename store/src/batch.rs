@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ghpace_core::Access;
+use ghpace_core::{Access, Slot};
 
 use crate::{Backend, Error};
 
@@ -10,6 +10,11 @@ use crate::{Backend, Error};
 pub(crate) trait Batch: Backend {
     /// The accesses take effect in order.
     fn make_all(&self, accesses: Vec<Access<'_>>) -> Result<(), Error>;
+
+    /// Gives each slot its record, if that takes no wait. Returns whether it has.
+    fn read_at_once(&self, _: Vec<&mut Slot>) -> bool {
+        false
+    }
 }
 
 pub(crate) fn make_one(store: &dyn Backend, access: Access<'_>) -> Result<(), Error> {

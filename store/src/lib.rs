@@ -38,6 +38,8 @@ mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
+#[doc(hidden)]
+pub mod unstable;
 
 pub use backend::{Backend, CacheUsage, Change};
 pub use error::{Error, ErrorKind};

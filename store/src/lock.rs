@@ -12,6 +12,10 @@ use crate::Error;
 pub(crate) struct FailFastLock<T>(Mutex<(T, Option<(Instant, Error)>)>);
 
 impl<T> FailFastLock<T> {
+    pub(crate) fn if_free<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
+        self.0.try_lock().map(|mut held| work(&mut held.0))
+    }
+
     pub(crate) fn run<R>(&self, work: impl FnOnce(&mut T) -> Result<R, Error>) -> Result<R, Error> {
         let arrived = Instant::now();
         let (value, last_failure) = &mut *self.0.lock();

@@ -18,7 +18,7 @@ use crate::{Backend, CacheUsage, Change, Error, ErrorKind};
 pub struct Store {
     backend: Arc<dyn Backend>,
     /// The same store, if it can do better than one access at a time.
-    batch: Option<Arc<dyn Batch>>,
+    pub(crate) batch: Option<Arc<dyn Batch>>,
     description: Arc<str>,
     cache_limit: Arc<AtomicU64>,
     blocks: bool,
@@ -76,12 +76,7 @@ impl Store {
     pub fn sqlite(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
         let (path, cache_limit) = (path.as_ref(), crate::bounds::default_cache_limit());
         let sqlite = crate::sqlite::Sqlite::open(path, cache_limit.clone())?;
-        Ok(Self::new(
-            Arc::new(sqlite),
-            path.display(),
-            cache_limit,
-            true,
-        ))
+        Ok(Self::batching(sqlite, path.display(), cache_limit))
     }
 
     /// A store in Redis or Valkey, at `redis[s]://[[user]:password@]host[:port][/database]`.

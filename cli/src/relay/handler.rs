@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::Bytes;
+use ghpace_core::unstable::PacerExt;
 use ghpace_tokio::{Body, Receipt, Source, WriteWatch};
 use http::header::{CONTENT_LENGTH, EXPECT, HOST};
 use http::uri::Authority;
@@ -14,15 +14,16 @@ use http_body::Body as _;
 use hyper::body::Incoming;
 use serde_json::json;
 
+use super::delivery::{Delivery, MEMORY_FOR_LOADED_ANSWERS};
 use super::hosts::OwnHostnames;
 use super::listen::{Addresses, Connection};
 use super::passthrough::ResendableWrite;
 use super::queue::RequestQueue;
+use super::recent_hits::{RecentHits, RequestKey};
 use super::reply::{self, Rejection};
 use super::route::{Route, Routes};
-use super::shared_lookup::SharedLookups;
 use super::telemetry::{self, Telemetry};
-use super::{CacheOnly, Caller, KeepUrls, Responder, rewrite};
+use super::{Caller, KeepUrls, Responder, rewrite};
 use crate::http_syntax::drop_hop_by_hop;
 use crate::session::Session;
 use crate::settings::RelayOptions;
@@ -39,19 +40,23 @@ pub struct Relay<A> {
     pub(super) peer_check: Option<fn(Addresses) -> bool>,
     routes: Routes,
     queue: RequestQueue,
-    lookups: SharedLookups,
+    recent_hits: RecentHits,
+    delivery: Delivery,
     telemetry: Telemetry,
 }
 
 impl<A: Responder> Relay<A> {
     pub fn new(session: Session, settings: RelayOptions, responder: A) -> anyhow::Result<Self> {
+        let pacer = session.client.pacer();
+        pacer.limit_loaded_answers(MEMORY_FOR_LOADED_ANSWERS);
         Ok(Self {
             responder,
             names: OwnHostnames::default(),
             peer_check: None,
             routes: Routes::new(session.client.api(), Vec::new())?,
             queue: RequestQueue::new(settings.clone()),
-            lookups: SharedLookups::default(),
+            recent_hits: RecentHits::default(),
+            delivery: Delivery::new(),
             telemetry: Telemetry::new(Some(session.console.clone())),
             session,
             settings,
@@ -86,43 +91,26 @@ impl<A: Responder> Relay<A> {
         let record = (!is_probe).then(|| self.telemetry.begin(&head, caller));
         let body = Some(body).filter(|body| !body.is_end_stream());
         let is_plain_read = head.method == Method::GET && body.is_none() && own_route.is_none();
-        let shared = if A::SUPPORTS_CACHE_ONLY && is_plain_read {
-            let look =
-                |callers| Box::pin(self.shared_hit(callers, head.clone(), caller, connection));
-            let local = connection.addresses.map(|addresses| addresses.local);
-            self.lookups.share(&head, local, look).await
-        } else {
-            None
+        let local = connection.addresses.map(|addresses| addresses.local);
+        let key = (A::HITS_ARE_REUSABLE && is_plain_read).then(|| RequestKey::of(&head, local));
+        let reused = match &key {
+            Some(key) => self.recent_hits.reuse(key, &self.session.client).await,
+            None => None,
         };
-        let response = match shared {
-            Some(hit) => hit.map(Body::from),
+        let mut response = match reused {
+            Some(hit) => hit,
             // Boxed, since this future is large and every hit and idle connection would pay for its size.
             None => Box::pin(self.respond(head, body, caller, connection))
                 .await
                 .unwrap_or_else(|rejection| rejection.response()),
         };
+        if let Some(key) = key {
+            self.recent_hits.note(key, &mut response);
+        }
         if let Some(record) = record {
             record.end(&response);
         }
         response
-    }
-
-    async fn shared_hit(
-        &self,
-        callers: u32,
-        mut head: request::Parts,
-        caller: Caller,
-        connection: &Connection,
-    ) -> Option<Response<Bytes>> {
-        head.extensions.insert(CacheOnly(callers));
-        let response = self.respond(head, None, caller, connection).await.ok()?;
-        if response.status() != StatusCode::OK {
-            return None;
-        }
-        let (head, body) = response.into_parts();
-        // What the cache holds is in memory already.
-        let body = body.bytes(usize::MAX).await.ok()?;
-        Some(Response::from_parts(head, body))
     }
 
     async fn respond(
@@ -170,7 +158,9 @@ impl<A: Responder> Relay<A> {
         let method = head.method.clone();
         let is_for_document = rewrite::is_for_document(&head, &route.uri);
         head.uri = route.uri;
-        let mut response = self.responder.answer(Request::from_parts(head, body)).await;
+        head.extensions.insert(self.delivery.read_limit.clone());
+        let response = self.responder.answer(Request::from_parts(head, body)).await;
+        let mut response = self.delivery.hold(response).await;
         drop_hop_by_hop(response.headers_mut());
         if let Some(status) = cache_status(&response, &method) {
             response.headers_mut().append("cache-status", status);

@@ -7,6 +7,7 @@
 //! Only the [`Responder`] knows whose credential is used, and which requests are served.
 
 mod caller;
+mod delivery;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod handler;
@@ -14,11 +15,11 @@ mod hosts;
 mod listen;
 mod passthrough;
 mod queue;
+mod recent_hits;
 pub mod reply;
 mod rewrite;
 mod route;
 mod server;
-mod shared_lookup;
 pub mod standalone;
 mod telemetry;
 
@@ -38,8 +39,8 @@ pub use self::telemetry::IdentityStatus;
 /// hold a [`Caller`], and a [`WriteWatch`](ghpace_tokio::WriteWatch) that stops a write whose caller
 /// has gone. The future is dropped when the caller goes.
 pub trait Responder: Send + Sync + 'static {
-    /// Whether it supports [`CacheOnly`], so that identical reads can share one answer.
-    const SUPPORTS_CACHE_ONLY: bool = false;
+    /// Whether a hit that it gave may go to an identical request without its being asked again.
+    const HITS_ARE_REUSABLE: bool = false;
 
     /// Answers a request for GitHub. Its URI is GitHub's own, with no `.` or `..` in the path.
     fn answer(&self, request: Request<Body>) -> impl Future<Output = Response<Body>> + Send;
@@ -59,10 +60,6 @@ pub trait Responder: Send + Sync + 'static {
         async { Vec::new() }
     }
 }
-
-/// In a request's extensions, asks only for what is fresh in the cache, on behalf of this many callers.
-#[derive(Clone, Copy)]
-pub struct CacheOnly(pub u32);
 
 /// In a response's extensions, keeps GitHub's URLs in it as they are.
 #[derive(Clone, Copy)]

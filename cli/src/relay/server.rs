@@ -62,7 +62,8 @@ impl<A: Responder> Relay<A> {
                     let why = || format!("the relay has its {limit} connections (--max-queue)");
                     let rejection = (connections.len() >= limit)
                         .then(|| Rejection::new(StatusCode::TOO_MANY_REQUESTS, why()));
-                    let (relay, stopping) = (relay.clone(), stopping.clone());
+                    // Each poll of a token takes its lock, so connections do not share one.
+                    let (relay, stopping) = (relay.clone(), stopping.child_token());
                     connections.spawn(relay.serve_connection(stream, tls, rejection, stopping));
                 }
                 Err(_) if was_failing => sleep(ACCEPT_PAUSE).await,

@@ -5,6 +5,7 @@ use http::header::{CONTENT_LENGTH, HeaderName};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 
+use super::Memory;
 use crate::Answer;
 use crate::sharing::record;
 use crate::time::Moment;
@@ -78,8 +79,8 @@ impl Entry {
         )
     }
 
-    /// Whatever cannot be read is a miss.
-    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
+    /// Whatever cannot be read, or finds no room in `memory`, is a miss.
+    pub(crate) fn decode(bytes: &[u8], memory: &Memory) -> Option<Self> {
         let (stored, body) = record::decode::<Stored<'_>>(bytes)?;
         let mut headers = HeaderMap::try_with_capacity(stored.headers.len()).ok()?;
         for (name, value) in stored.headers {
@@ -95,7 +96,7 @@ impl Entry {
             metadata: stored.metadata,
             status,
             headers,
-            body: Bytes::copy_from_slice(body),
+            body: memory.copy(body)?,
         })
     }
 

@@ -2,6 +2,8 @@
 
 mod changes;
 mod entry;
+mod freshness;
+mod memory;
 mod recent;
 mod validator;
 
@@ -18,15 +20,18 @@ use sha2::{Digest, Sha256};
 pub(crate) use self::changes::Changes;
 pub(crate) use self::entry::Entry;
 use self::entry::{Metadata, Stamp};
+pub use self::freshness::Freshness;
+pub(crate) use self::memory::Memory;
 pub(crate) use self::recent::RecentAnswers;
 use self::validator::{derive_etag, etag, may_grow};
 use crate::Answer;
+use crate::engine::Scope;
 use crate::github::request::Profile;
 use crate::github::token::contains_secret;
 use crate::options::CacheFilter;
 use crate::sharing::link::Synced;
 use crate::tag::Tag;
-use crate::time::Moment;
+use crate::time::{Moment, SECOND};
 
 /// Request headers that change an answer. `Vary` cannot be relied on to name them.
 const VARIES: &[&str] = &[
@@ -158,6 +163,7 @@ impl Lookup {
         synced: Option<Synced>,
         changes: &Changes,
         call_began: Moment,
+        scope: &Scope,
     ) -> Option<(Arc<Entry>, Answer)> {
         (self.stamp, self.candidate) = (None, None);
         let synced = synced?;
@@ -180,10 +186,15 @@ impl Lookup {
             return None;
         }
         let mut answer = Entry::clone(&entry).into_answer();
-        answer
-            .head
-            .headers
-            .insert(AGE, now.since(asked).as_secs().into());
+        let age = now.since(asked);
+        answer.head.headers.insert(AGE, age.as_secs().into());
+        let next_second = Duration::from_secs(age.as_secs()) + SECOND;
+        answer.head.extensions.insert(Freshness {
+            scope: scope.clone(),
+            repository: self.repository,
+            last_write,
+            until: synced.began + next_second.min(self.ttl).saturating_sub(age),
+        });
         Some((entry, answer))
     }
 

@@ -85,16 +85,15 @@ impl Step<'_> {
     pub(super) fn find_hit(&mut self, synced: Option<Synced>) -> Option<(Arc<Entry>, Answer)> {
         let writes = &self.engine.host(&self.request.scope.host).state.writes;
         let lookup = self.request.lookup.as_mut()?;
-        lookup.loaded(synced, writes, self.progress.began)
+        lookup.loaded(synced, writes, self.progress.began, &self.request.scope)
     }
 
     pub(super) fn deliver_hit(&mut self, place: Option<Place>, answer: Answer) -> Transition {
-        let hits = self.request.options.hit_for.unwrap_or(1);
-        self.run().summary.quota_saved += u64::from(hits);
+        self.run().summary.quota_saved += 1;
         // The count waits for the next entry in the log, unless there may be none for a while.
         let is_last_call = self.engine.signals.calls() == 1;
         let host = self.engine.host(&self.request.scope.host);
-        host.count_hits(&self.request.scope.identity, hits);
+        host.count_hit(&self.request.scope.identity);
         let appended = host.replica.as_ref().and_then(|it| it.appended_at);
         if is_last_call || appended.is_none_or(|at| at + SECOND <= self.now) {
             self.claims_changed();
@@ -104,9 +103,7 @@ impl Step<'_> {
 
     fn missed(&mut self) -> Transition {
         let only_if_cached = |lookup: &Lookup| lookup.only_if_cached;
-        if self.request.options.hit_for.is_none()
-            && !self.request.lookup.as_ref().is_some_and(only_if_cached)
-        {
+        if !self.request.lookup.as_ref().is_some_and(only_if_cached) {
             return self.enqueue(None, None, false);
         }
         let (mut head, ()) = Response::new(()).into_parts();

@@ -50,8 +50,8 @@ impl Host {
         }
     }
 
-    pub(crate) fn count_hits(&mut self, identity: &Arc<str>, hits: u32) {
-        *self.hits.entry(identity.clone()).or_default() += u64::from(hits);
+    pub(crate) fn count_hit(&mut self, identity: &Arc<str>) {
+        *self.hits.entry(identity.clone()).or_default() += 1;
     }
 
     /// The part of `response_time` that the server spent.

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(crate) use self::host::Host;
 use self::run::Run;
 pub(crate) use self::signals::Signals;
-use crate::cache::RecentAnswers;
+use crate::cache::{Memory, RecentAnswers};
 use crate::github::api_url::Origin;
 use crate::ledger::{Ledger, Mode, ProcessId};
 use crate::sharing::link::Link;
@@ -53,6 +53,7 @@ pub(crate) struct Engine {
     pub(crate) signals: Signals,
     pub(crate) link: Link,
     pub(crate) recent_answers: RecentAnswers,
+    pub(crate) memory: Memory,
 }
 
 impl Engine {
@@ -70,6 +71,7 @@ impl Engine {
             signals: Signals::default(),
             link: Link::default(),
             recent_answers: RecentAnswers::default(),
+            memory: Memory::default(),
         }
     }
 

@@ -31,7 +31,7 @@ impl Engine {
         let mut op = self.publish(|host| wanted.contains(host));
         let keys: BTreeSet<_> = self.link.waiters().flat_map(|it| &it.keys).collect();
         for key in keys {
-            op.push(key.clone(), None, Job::Load(None));
+            op.push(key.clone(), None, Job::Load(None, self.memory.clone()));
         }
         op.issued = Some(self.link.issue(leader, self.now));
         op
@@ -118,7 +118,7 @@ impl Engine {
         let (mut clocks, mut loaded) = (BTreeMap::new(), BTreeMap::new());
         let mut must_repeat = false;
         for Slot { key, host, job, .. } in slots {
-            if let Job::Load(entry) = job {
+            if let Job::Load(entry, _) = job {
                 loaded.extend(entry.map(|entry| (key, entry)));
                 continue;
             }
@@ -141,7 +141,7 @@ impl Engine {
                 }
                 Job::ReadOld(identity, found) => replica.read_old(identity, found),
                 Job::RetireOld(identity) => replica.read_old(identity, None),
-                Job::Load(_) | Job::Save(_) => None,
+                Job::Load(..) | Job::Save(_) => None,
             };
             if let Some(fact) = import {
                 host.record(&fact, now, limits);

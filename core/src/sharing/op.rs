@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::log::Append;
 use super::record;
 use super::replica::Exchange;
-use crate::cache::Entry;
+use crate::cache::{Entry, Memory};
 use crate::github::api_url::Origin;
 use crate::time::Moment;
 
@@ -57,7 +57,7 @@ pub(crate) enum Job {
     /// Is filled with version 1's ledger of an identity, or else its record of writes, and the clock.
     ReadOld(Option<Arc<str>>, Option<(Vec<u8>, Moment)>),
     RetireOld(Option<Arc<str>>),
-    Load(Option<Arc<Entry>>),
+    Load(Option<Arc<Entry>>, Memory),
     Save(Vec<u8>),
 }
 
@@ -118,7 +118,9 @@ impl Slot {
             }
             Job::RetireOld(_) => return old().map(|_| record::retired()),
             Job::ReadOld(_, seen) => *seen = old().map(|bytes| (bytes.to_vec(), clock.into())),
-            Job::Load(entry) => *entry = found.and_then(Entry::decode).map(Arc::new),
+            Job::Load(entry, memory) => {
+                *entry = found.and_then(|it| Entry::decode(it, memory)).map(Arc::new);
+            }
             Job::Save(_) => {}
         }
         None
@@ -129,7 +131,7 @@ impl Slot {
             Job::Log(ref exchange) if exchange.append.entry.is_none() => Access::Read(self),
             Job::ReadOld(..) => Access::Read(self),
             Job::Log(_) | Job::RetireOld(_) => Access::Update(self),
-            Job::Load(_) => Access::Load(self),
+            Job::Load(..) => Access::Load(self),
             Job::Save(ref value) => Access::Save {
                 key: &self.key,
                 value,
@@ -173,9 +175,6 @@ pub trait StoreOpExt {
         self,
         make: impl FnOnce(Vec<Access<'_>>) -> Result<(), E>,
     ) -> Self;
-
-    /// Whether it changes nothing.
-    fn only_reads(&self) -> bool;
 }
 
 impl StoreOpExt for StoreOp {
@@ -187,14 +186,6 @@ impl StoreOpExt for StoreOp {
         let fault = self.slots.iter_mut().find_map(|slot| slot.fault.take());
         self.outcome = Some(fault.map_or(made.map_err(|error| error.to_string()), Err));
         self
-    }
-
-    fn only_reads(&self) -> bool {
-        self.slots.iter().all(|slot| match &slot.job {
-            Job::Log(exchange) => exchange.append.entry.is_none(),
-            Job::ReadOld(..) | Job::Load(_) => true,
-            Job::RetireOld(_) | Job::Save(_) => false,
-        })
     }
 }
 

@@ -16,10 +16,6 @@ pub trait CallOptionsExt {
     /// that GitHub has just sent is delivered whole, and a kept one may meet the filter again.
     fn cache_filter(self, filter: fn(&Bytes) -> Option<Bytes>) -> Self;
 
-    /// Sends nothing: the answer is a fresh one from the cache, or else a 504. It is taken for this
-    /// many callers, and so saves that much quota.
-    fn hit_for(self, callers: u32) -> Self;
-
     /// Sends this token, in place of any other, if the request is to the API.
     fn token(self, token: Token) -> Self;
 }
@@ -37,11 +33,6 @@ impl CallOptionsExt for CallOptions {
 
     fn cache_filter(mut self, filter: fn(&Bytes) -> Option<Bytes>) -> Self {
         self.cache_filter = Some(filter);
-        self
-    }
-
-    fn hit_for(mut self, callers: u32) -> Self {
-        self.hit_for = Some(callers);
         self
     }
 

@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use http::request;
 
+use crate::cache::{Freshness, Memory};
 use crate::github::request::Profile;
 use crate::sharing::entry::Fact;
 use crate::tag::Tag;
@@ -17,6 +18,14 @@ pub trait PacerExt {
     /// would, if there is a store. It is for news from elsewhere, such as a webhook. Pass it to
     /// [`Pacer::refreshed`] once it has run.
     fn invalidate(&self, now: Duration, owner: &str, name: &str) -> Option<StoreOp>;
+
+    /// Whether an earlier hit is also the answer to an identical request, which then counts as a hit.
+    /// It needs a [`Pacer::refresh`] that began after that request arrived.
+    fn reuse(&self, now: Duration, hit: &Freshness) -> bool;
+
+    /// From now on, a large cached answer is a miss while those that were loaded before it, and are
+    /// still held anywhere, leave it no room in this many bytes.
+    fn limit_loaded_answers(&self, bytes: usize);
 
     /// A separate limiter that starts from what this one knows, with no run, store or reporter.
     /// Drive it in virtual time, on the same clock, to rehearse a job. It asks for tokens if this
@@ -58,6 +67,28 @@ impl PacerExt for Pacer {
         host.replica.as_mut()?.insist();
         host.record(&Fact::Wrote(Some(repository)), now, self.limits());
         Some(engine.issue(None, &self.shared.home))
+    }
+
+    fn reuse(&self, now: Duration, hit: &Freshness) -> bool {
+        let mut engine = self.shared.lock();
+        engine.set_time(now);
+        let (now, is_refreshed) = (engine.now, engine.link.is_up());
+        let host = engine.host(&self.shared.home);
+        if !(is_refreshed
+            && hit.scope.host == self.shared.home
+            && hit.holds(&host.state.writes, now))
+        {
+            return false;
+        }
+        host.count_hit(&hit.scope.identity);
+        if let Some(run) = self.run.as_ref().and_then(|it| engine.runs.get_mut(&it.id)) {
+            run.summary.quota_saved += 1;
+        }
+        true
+    }
+
+    fn limit_loaded_answers(&self, bytes: usize) {
+        self.shared.lock().memory = Memory::of(bytes);
     }
 
     fn detached(&self) -> Self {

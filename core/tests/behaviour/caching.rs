@@ -437,22 +437,22 @@ fn a_damaged_entry_is_a_miss() {
 }
 
 #[test]
-fn a_look_for_several_callers_sends_nothing_and_a_hit_saves_for_each() {
+fn a_hit_can_be_reused_until_its_age_changes_or_a_write_is_made() {
+    use ghpace_core::unstable::{Freshness, PacerExt};
     let mut harness = cached(no_jitter().cache_ttl(secs(60)));
-    let look = |harness: &mut Harness, request: http::Request<String>| {
-        let request = request.options(CallOptions::new().hit_for(7));
-        harness.call(request).unwrap().status()
+    let call = |harness: &mut Harness| {
+        let answer = harness.call(get("/user")).unwrap();
+        answer.extensions().get::<Freshness>().cloned()
     };
-    assert_eq!(look(&mut harness, get("/user")), 504);
-    harness.call(get("/user")).unwrap();
-    assert_eq!(look(&mut harness, get("/user")), 200);
-    assert_eq!(
-        look(&mut harness, get("/user").with("range", "bytes=0-1")),
-        504
-    );
-    assert_eq!(look(&mut harness, label()), 504);
-    harness.pass(secs(61));
-    assert_eq!(look(&mut harness, get("/user")), 504);
-    assert_eq!(harness.sent.len(), 1);
-    assert_eq!(harness.pacer.status(harness.now).quota_saved, 7);
+    assert!(call(&mut harness).is_none());
+    let hit = call(&mut harness).unwrap();
+    assert!(harness.pacer.reuse(harness.now, &hit));
+    assert_eq!(harness.pacer.status(harness.now).quota_saved, 2);
+    harness.pass(secs(1));
+    assert!(!harness.pacer.reuse(harness.now, &hit));
+
+    let hit = call(&mut harness).unwrap();
+    assert!(harness.pacer.reuse(harness.now, &hit));
+    let _unsent = harness.pacer.invalidate(harness.now, "acme", "web");
+    assert!(!harness.pacer.reuse(harness.now, &hit));
 }

@@ -18,6 +18,7 @@ use super::{Fault, busy, records};
 /// write-ahead log. Up to this size, the read is cheaper.
 const MAX_UNCHECKPOINTED: u64 = 512 << 10;
 
+const CHECKPOINT_EVERY: i64 = 4 << 20;
 const NO_CHECKPOINT_ON_CLOSE: DbConfig = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 const SMALLEST_DATABASE: u64 = 512;
 
@@ -36,13 +37,15 @@ impl File {
         if busy::retry(&db, || format::identify(&db))? == Contents::Blank {
             #[cfg(unix)]
             fs::set_permissions(path, fs::Permissions::from_mode(0o600))?;
-            format::create(&db)?;
+            format::create(&db, format::PAGE_SIZE)?;
         }
         // WAL comes after creation, so that the application id is in the file, not in its log.
         let settings = "PRAGMA journal_mode = WAL;
                         PRAGMA synchronous = NORMAL;
                         PRAGMA journal_size_limit = 8388608";
         busy::retry(&db, || Ok(db.execute_batch(settings)?))?;
+        let pages = CHECKPOINT_EVERY / format::pragma(&db, "page_size")?;
+        db.pragma_update(None, "wal_autocheckpoint", pages)?;
         let path = path.to_owned();
         Ok(Self { db, path, inode })
     }
@@ -67,7 +70,7 @@ impl Drop for File {
 /// Deleting the entries instead would visit every page, and take seconds.
 pub(super) fn clear_cache(db: &Connection, path: &Path) -> Result<(), Fault> {
     let (copy, mut target) = (Connection::open_in_memory()?, connect(path)?);
-    format::create(&copy)?;
+    format::create(&copy, format::pragma(db, "page_size")?)?;
     let backup = Backup::new(&copy, &mut target)?;
     let copy_pages = |count| match backup.step(count)? {
         StepResult::More | StepResult::Done => Ok(()),
@@ -106,6 +109,7 @@ fn connect(path: &Path) -> Result<Connection, Fault> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags)?;
     db.set_db_config(NO_CHECKPOINT_ON_CLOSE, true)?;
+    db.set_prepared_statement_cache_capacity(32);
     db.busy_handler(Some(busy::sleep))?;
     Ok(db)
 }

@@ -7,6 +7,9 @@ use super::{Fault, busy};
 pub(super) const VERSION: i64 = 1;
 const APPLICATION_ID: i64 = u32::from_be_bytes(*b"ghpc") as i64;
 
+/// For a new file. Most transactions change a few hundred bytes, and each writes whole pages.
+pub(super) const PAGE_SIZE: i64 = 1024;
+
 #[derive(PartialEq)]
 pub(super) enum Contents {
     Blank,
@@ -14,7 +17,8 @@ pub(super) enum Contents {
 }
 
 pub(super) fn pragma(db: &Connection, name: &str) -> rusqlite::Result<i64> {
-    db.pragma_query_value(None, name, |row| row.get(0))
+    db.prepare_cached(&format!("PRAGMA {name}"))?
+        .query_row([], |row| row.get(0))
 }
 
 pub(super) fn refuse_newer(db: &Connection) -> Result<(), Fault> {
@@ -39,10 +43,10 @@ fn contents(db: &Connection) -> Result<Contents, Fault> {
 }
 
 /// Creates the tables in a blank file, unless another process does so first.
-pub(super) fn create(db: &Connection) -> Result<(), Fault> {
-    // Earlier releases need this to shrink the file. It takes effect only before a table exists.
-    let auto_vacuum = "PRAGMA auto_vacuum = INCREMENTAL";
-    busy::retry(db, || Ok(db.execute_batch(auto_vacuum)?))?;
+pub(super) fn create(db: &Connection, page_size: i64) -> Result<(), Fault> {
+    // Earlier releases need `auto_vacuum` to shrink the file. Both take effect only before a table exists.
+    let layout = format!("PRAGMA page_size = {page_size}; PRAGMA auto_vacuum = INCREMENTAL");
+    busy::retry(db, || Ok(db.execute_batch(&layout)?))?;
     busy::write(db, || {
         if contents(db)? == Contents::Blank {
             remove_stale_shm(db)?;

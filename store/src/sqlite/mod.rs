@@ -4,6 +4,7 @@ mod busy;
 mod cache;
 mod file;
 mod format;
+mod operation;
 mod records;
 
 use std::io;
@@ -12,9 +13,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, UNIX_EPOCH};
 
+use ghpace_core::{Access, Slot};
 use rusqlite::{Connection, ErrorCode};
 
 use self::file::File;
+use self::operation::Stale;
+use crate::batch::Batch;
 use crate::bounds::LIFETIME;
 use crate::lock::FailFastLock;
 use crate::{Backend, CacheUsage, Change, Error, ErrorKind};
@@ -52,6 +56,14 @@ impl Sqlite {
             .run(|slot| attempt(slot).map_err(|fault| self.recover(fault)))
     }
 
+    fn run_read<T>(
+        &self,
+        read: impl Fn(&Connection, &mut Stale) -> Result<T, Fault>,
+    ) -> Result<T, Error> {
+        let mut stale = Stale::default();
+        self.run(|db| busy::retry(db, || read(db, &mut stale)).inspect(|_| stale.touch(db)))
+    }
+
     fn recover(&self, fault: Fault) -> Error {
         let path = self.path.display();
         match fault {
@@ -74,21 +86,42 @@ impl Sqlite {
     }
 }
 
+impl Batch for Sqlite {
+    fn make_all(&self, mut accesses: Vec<Access<'_>>) -> Result<(), Error> {
+        self.run(|db| operation::run(db, &mut accesses, self.cache_limit()))
+    }
+
+    fn read_at_once(&self, slots: Vec<&mut Slot>) -> bool {
+        let read = |file: &mut Option<File>| {
+            let file = file.as_ref().filter(|file| file.is_still_at_path());
+            file.is_some_and(|file| operation::read_at_once(&file.db, slots))
+        };
+        self.file.if_free(read).unwrap_or(false)
+    }
+}
+
 impl Backend for Sqlite {
     fn read(&self, key: &str) -> Result<(Option<Vec<u8>>, Duration), Error> {
-        self.run(|db| Ok((records::read(db, key)?, now())))
+        self.run_read(|db, stale| Ok((records::read(db, key, stale)?, now())))
     }
 
     fn update(&self, key: &str, change: &mut Change<'_>) -> Result<(), Error> {
-        self.run(|db| records::update(db, key, change))
+        self.run(|db| busy::write(db, || records::update(db, key, change)))
     }
 
     fn load(&self, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        self.run(|db| cache::load(db, key, self.cache_limit()))
+        self.run_read(|db, stale| cache::load(db, key, self.cache_limit(), stale))
     }
 
     fn save(&self, key: &str, value: &[u8]) -> Result<(), Error> {
-        self.run(|db| cache::save(db, key, value, self.cache_limit()))
+        let limit = self.cache_limit();
+        self.run(|db| {
+            let save = || cache::save(db, key, value, limit).and_then(|()| cache::evict(db, limit));
+            if !busy::write(db, save)? {
+                cache::finish_eviction(db, limit)?;
+            }
+            Ok(())
+        })
     }
 
     fn clear_cache(&self) -> Result<(), Error> {

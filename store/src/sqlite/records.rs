@@ -2,37 +2,46 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
+use super::operation::Stale;
 use super::{Fault, busy, expiry_cutoff, needs_touch, now, now_seconds};
 use crate::Change;
 
 /// A key, when it was last used, and its value.
 type Row = (String, i64, Vec<u8>);
 
-pub(super) fn read(db: &Connection, key: &str) -> Result<Option<Vec<u8>>, Fault> {
-    let (used, value) = busy::retry(db, || find(db, key))?.unzip();
+pub(super) fn read(
+    db: &Connection,
+    key: &str,
+    stale: &mut Stale,
+) -> Result<Option<Vec<u8>>, Fault> {
+    let (used, value) = find(db, key)?.unzip();
     if used.is_some_and(needs_touch) {
-        // The value is good even if the disk is too full to record its use.
-        let _ = update(db, key, &mut |_, _| None);
+        stale.records.push(key.into());
     }
     Ok(value)
 }
 
+pub(super) fn touch(db: &Connection, key: &str) -> Result<(), Fault> {
+    update(db, key, &mut |_, _| None)
+}
+
+/// The caller holds the write lock.
 pub(super) fn update(db: &Connection, key: &str, change: &mut Change<'_>) -> Result<(), Fault> {
-    busy::write(db, || {
-        let (used, old) = find(db, key)?.unzip();
-        let new = change(old.as_deref(), now());
-        let Some(value) = new.or(old.filter(|_| used.is_some_and(needs_touch))) else {
-            return Ok(());
-        };
-        if used.is_none() {
-            db.execute("DELETE FROM records WHERE used < ?", [expiry_cutoff()])?;
-        }
-        let upsert = "INSERT INTO records VALUES (?1, ?2, ?3)
-                      ON CONFLICT DO UPDATE SET used = ?2, value = ?3";
-        db.prepare_cached(upsert)?
-            .execute((key, now_seconds(), value))?;
-        Ok(())
-    })
+    let (used, old) = find(db, key)?.unzip();
+    let new = change(old.as_deref(), now());
+    let Some(value) = new.or(old.filter(|_| used.is_some_and(needs_touch))) else {
+        return Ok(());
+    };
+    if used.is_none() {
+        db.execute("DELETE FROM records WHERE used < ?", [expiry_cutoff()])?;
+    }
+    // A new `used` would be one more page to write.
+    let used = used.filter(|used| !needs_touch(*used));
+    let upsert = "INSERT INTO records VALUES (?1, ?2, ?3)
+                  ON CONFLICT DO UPDATE SET used = ?2, value = ?3";
+    db.prepare_cached(upsert)?
+        .execute((key, used.unwrap_or_else(now_seconds), value))?;
+    Ok(())
 }
 
 fn find(db: &Connection, key: &str) -> Result<Option<(i64, Vec<u8>)>, Fault> {

@@ -4,7 +4,6 @@ use std::process::Command;
 use std::time::Duration;
 use std::{env, thread};
 
-use ghpace_core::unstable::StoreOpExt;
 use ghpace_store::{Backend, ErrorKind, Store};
 
 use crate::conformance::{self, Open, put, record, usage};
@@ -161,8 +160,11 @@ fn a_hung_server_is_an_outage_that_ends() {
 fn a_connection_that_was_closed_while_idle_is_no_outage() {
     let server = Server::start("");
     let (store, pacer) = (Store::open(&server.url()).unwrap(), logs::pacer(1));
+    let mut operations = 0;
     logs::read(&pacer, Duration::ZERO, 1, |op| {
-        if !op.only_reads() && server.ask::<u32>("DBSIZE") == 1 {
+        operations += 1;
+        // The first looks in the cache, and the second claims a lease.
+        if operations == 2 {
             server.ask::<()>("CLIENT KILL TYPE normal");
             thread::sleep(Duration::from_millis(5100));
         }

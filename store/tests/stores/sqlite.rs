@@ -3,11 +3,14 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use ghpace_core::unstable::PacerExt;
+use ghpace_store::unstable::execute_at_once;
 use ghpace_store::{Backend, ErrorKind, Store};
 use rusqlite::Connection;
 use tempfile::TempDir;
 
 use crate::conformance::{Open, append, put, record, usage};
+use crate::logs;
 
 fn scratch() -> (TempDir, PathBuf) {
     let directory = tempfile::tempdir().unwrap();
@@ -193,6 +196,54 @@ fn loading_a_recent_entry_writes_nothing() {
     let before = number(&watcher, "PRAGMA data_version");
     assert!(store.load("a").unwrap().is_some());
     assert_eq!(number(&watcher, "PRAGMA data_version"), before);
+}
+
+#[test]
+fn a_new_head_on_an_answer_and_an_append_to_a_log_write_a_few_pages() {
+    let (_directory, path) = scratch();
+    let (store, pacer) = (Store::sqlite(&path).unwrap(), logs::pacer(1));
+    let size = || fs::metadata(path.with_extension("db-wal")).unwrap().len();
+    let answer = |head| [&[head; 50][..], &[7; 100_000], &[head; 4]].concat();
+    store.save("k", &answer(1)).unwrap();
+    let before = size();
+    store.save("k", &answer(2)).unwrap();
+    assert!(size() - before < 3300, "{}", size() - before);
+    assert_eq!(store.load("k").unwrap().unwrap(), answer(2));
+
+    // Each hit is counted in an entry of the log.
+    let hit = || logs::read(&pacer, Duration::ZERO, 1, |op| store.execute(op));
+    hit();
+    let before = size();
+    (0..200).for_each(|_| hit());
+    assert!((1024..1700).contains(&((size() - before) / 200)));
+}
+
+#[test]
+fn a_stuck_writer_holds_up_no_read() {
+    let (_directory, path) = scratch();
+    let (store, pacer) = (Store::sqlite(&path).unwrap(), logs::pacer(1));
+    logs::read(&pacer, Duration::ZERO, 1, |op| store.execute(op));
+    store.save("k", b"x").unwrap();
+    let _stuck = sql(
+        &path,
+        "UPDATE entries SET used = used - 86400; BEGIN IMMEDIATE",
+    );
+    assert!(store.load("k").unwrap().is_some());
+    let op = execute_at_once(&store, pacer.refresh(Duration::ZERO).unwrap());
+    assert!(pacer.refreshed(Duration::ZERO, op.unwrap()).is_none());
+    let change = pacer.invalidate(Duration::ZERO, "acme", "web").unwrap();
+    assert!(execute_at_once(&store, change).is_err());
+}
+
+#[test]
+fn a_file_with_larger_pages_can_be_cleared() {
+    let (_directory, path) = scratch();
+    fs::write(&path, include_bytes!("../fixtures/version-1.sqlite")).unwrap();
+    let store = Store::sqlite(&path).unwrap();
+    put(&store, "k", b"kept");
+    store.clear_cache().unwrap();
+    assert_eq!(record(&store, "k").unwrap(), b"kept");
+    assert_eq!(number(&sql(&path, ""), "PRAGMA page_size"), 4096);
 }
 
 #[test]

@@ -10,10 +10,14 @@ use crate::{github, median};
 
 const CALLS: u32 = 10_000;
 const ROUNDS: usize = 21;
+const THREADS: u32 = 16;
 
+#[derive(Clone)]
 struct Bench {
     pacer: Pacer,
     now: Duration,
+    /// Set if time is real.
+    began: Option<Instant>,
     latency: Duration,
     headers: HeaderMap,
 }
@@ -23,6 +27,7 @@ impl Bench {
         Self {
             pacer: Pacer::new(Config::default().limits(limits), Capabilities::default(), 1),
             now: Duration::ZERO,
+            began: None,
             latency,
             headers: github::headers(),
         }
@@ -46,6 +51,10 @@ impl Bench {
                     bytes: Bytes::from_static(b"{}"),
                     complete: true,
                 },
+                Command::Sleep(_) if self.began.is_some() => {
+                    std::thread::yield_now();
+                    Event::Ready
+                }
                 Command::Sleep(Some(span)) => {
                     self.now += span;
                     Event::Ready
@@ -53,6 +62,7 @@ impl Bench {
                 Command::Done(_) => return,
                 other => panic!("{other:?}"),
             };
+            self.now = self.began.map_or(self.now, |began| began.elapsed());
             command = call.step(self.now, event);
         }
     }
@@ -63,6 +73,17 @@ impl Bench {
             let first = call.step(self.now, Event::Ready);
             self.finish(&mut call, first);
         }
+    }
+
+    /// The threads share one pacer and one real clock, as a program's would.
+    fn in_threads(&mut self, head: &request::Parts, calls: u32) {
+        self.began = Some(Instant::now());
+        std::thread::scope(|scope| {
+            for _ in 0..THREADS {
+                let mut bench = self.clone();
+                scope.spawn(move || bench.one_at_a_time(head, calls / THREADS));
+            }
+        });
     }
 
     /// Every call is begun before the first is answered.
@@ -108,6 +129,8 @@ pub fn cost() {
             micros(&method, Bench::all_queued),
         );
     }
+    let shared = micros(&Method::GET, Bench::in_threads);
+    println!("GET from {THREADS} threads: {shared:.1} µs a call");
 }
 
 pub fn labels() {

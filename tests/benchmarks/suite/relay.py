@@ -3,7 +3,9 @@
 import re
 import resource
 import socket
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -13,6 +15,7 @@ from .stage import TOKEN, Server, Stage
 HERE = Path(__file__).parent
 DOCUMENTS = 200
 CALLERS = 1000
+ANSWER_BYTES = 5_000_000
 SOAK_MINUTES = 10
 
 
@@ -65,6 +68,42 @@ def callers(stage: Stage) -> None:
         time.sleep(3)
         assert relay.ask("/_ghpace/status")["relay"]["waiting"] == CALLERS
         print(f"{CALLERS:,} callers waiting, with {size:,} bytes each: {relay.mebibytes('VmHWM'):.0f} MiB")
+        for connection in connections:
+            connection.close()
+
+
+class LargeAnswers(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    body = b'"' + b"x" * (ANSWER_BYTES - 2) + b'"'
+
+    def do_GET(self) -> None:
+        body = b"" if self.headers["If-None-Match"] else self.body
+        self.send_response_only(200 if body else 304)
+        for name, value in {"Content-Type": "application/json", "ETag": '"1"', "Content-Length": len(body)}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def slow_clients(stage: Stage) -> None:
+    """Each reads only the head until all have theirs. They ask for 50 documents."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4 * CALLERS, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    ThreadingHTTPServer.request_queue_size = CALLERS
+    github = stage.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), LargeAnswers))
+    threading.Thread(target=github.serve_forever).start()
+    stage.callback(github.shutdown)
+    for count in (100, CALLERS):
+        flags = f"--api-url http://127.0.0.1:{github.server_port} --store {stage.home}/{count} --rest-points 100000"
+        relay = stage.serve(f"serve {flags}")
+        connections = [relay.connect() for _ in range(count)]
+        for number, connection in enumerate(connections):
+            connection.connect()
+            connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
+            headers = {"Authorization": f"token {TOKEN}", "Prefer": "wait=900"}
+            connection.request("GET", f"/repos/acme/r{number % 50}", headers=headers)
+        answers = [connection.getresponse() for connection in connections]
+        assert {answer.status for answer in answers} == {200} and answers[-1].read() == LargeAnswers.body
+        print(f"{count:,} slow clients of {ANSWER_BYTES:,} bytes: {relay.mebibytes('VmHWM'):.0f} MiB")
         for connection in connections:
             connection.close()
 

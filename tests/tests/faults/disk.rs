@@ -25,7 +25,7 @@ fn room_for(blocks: u32) -> String {
 
 #[test]
 fn a_plan_runs_with_one_warning_where_the_store_has_little_room_or_none() {
-    for blocks in [0, 200] {
+    for blocks in [0, 100] {
         let (github, program) = stage();
         let run = run_after(&program, &room_for(blocks), "batch plan").exits(0);
         assert_eq!(

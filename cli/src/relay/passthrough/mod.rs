@@ -23,7 +23,7 @@ use self::policy::{Abandoned, OnAnswer, OnError, ReplyPolicy};
 pub use self::resend::ResendableWrite;
 use self::resend::SpawnedWrite;
 use super::caller::ClientKind;
-use super::{CacheOnly, Caller, Responder, reply};
+use super::{Caller, Responder, reply};
 use crate::session::Session;
 use crate::ui::Console;
 
@@ -39,7 +39,7 @@ pub struct PassThrough {
 }
 
 impl Responder for PassThrough {
-    const SUPPORTS_CACHE_ONLY: bool = true;
+    const HITS_ARE_REUSABLE: bool = true;
 
     async fn answer(&self, mut request: Request<Body>) -> Response<Body> {
         let Some(caller) = request.extensions().get::<Caller>().copied() else {
@@ -53,9 +53,6 @@ impl Responder for PassThrough {
         }
         if let Some(patience) = caller.patience {
             options = options.patience(patience);
-        }
-        if let Some(CacheOnly(callers)) = request.extensions().get() {
-            options = options.hit_for(*callers);
         }
         if let MaxWaitScope::EachRequest(max_wait) = self.scope {
             options = options.max_wait(max_wait);

@@ -4,7 +4,7 @@ mod json;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use ghpace_tokio::Body;
+use ghpace_tokio::{Body, unstable};
 use http::header::{
     ACCEPT, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_LOCATION, CONTENT_TYPE, LINK, LOCATION,
 };
@@ -59,6 +59,9 @@ impl UrlMap {
         }
         head.headers.remove(CONTENT_LENGTH);
         let mut rewriter = Rewriter::new(self);
+        if let Some(whole) = unstable::whole(&body) {
+            return Response::from_parts(head, rewriter.push(whole).into());
+        }
         let chunks = body
             .into_data_stream()
             .map_ok(move |chunk| Bytes::from(rewriter.push(&chunk)));

@@ -1,0 +1,122 @@
+//! Keeps large answers out of memory while their callers read them, however slowly they do.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use ghpace_tokio::unstable::{self, ReadLimit, ReadTurns};
+use ghpace_tokio::{Body, BoxError};
+use http::Response;
+use http::header::CONTENT_LENGTH;
+use http_body::Body as _;
+use http_body_util::BodyExt;
+use tokio::sync::Semaphore;
+use tokio::task::spawn_blocking;
+
+/// An answer this small stays in memory. A larger one does while there is room.
+const SMALL_ANSWER: usize = 64 << 10;
+const MEMORY_FOR_LARGE_ANSWERS: usize = 8 << 20;
+/// For large answers from the cache, until they are with their caller or in a file.
+pub const MEMORY_FOR_LOADED_ANSWERS: usize = 32 << 20;
+/// How many answers from GitHub may be in memory past each size, before they are in a file.
+const READ_STEPS: [(usize, usize); 2] = [(256 << 10, 16), (1 << 20, 2)];
+const FILES_WRITTEN_AT_ONCE: usize = 2;
+/// A slow caller has about two of these in memory.
+const CHUNK: usize = 16 << 10;
+
+pub struct Delivery {
+    pub read_limit: ReadLimit,
+    memory: Arc<Semaphore>,
+    writers: Semaphore,
+}
+
+impl Delivery {
+    pub fn new() -> Self {
+        Self {
+            read_limit: ReadLimit::new(&READ_STEPS),
+            memory: Arc::new(Semaphore::new(MEMORY_FOR_LARGE_ANSWERS)),
+            writers: Semaphore::new(FILES_WRITTEN_AT_ONCE),
+        }
+    }
+
+    /// The same response, in which the large start of a body that was read ahead now comes in chunks.
+    pub async fn hold(&self, response: Response<Body>) -> Response<Body> {
+        let (mut head, mut body) = response.into_parts();
+        let _turns = head.extensions.remove::<ReadTurns>();
+        if unstable::in_hand(&mut body).len() <= SMALL_ANSWER {
+            return Response::from_parts(head, body);
+        }
+        if let Some(length) = body.size_hint().exact() {
+            head.headers.insert(CONTENT_LENGTH, length.into());
+        }
+        let start = std::mem::take(unstable::in_hand(&mut body));
+        let size = u32::try_from(start.len()).unwrap_or(u32::MAX);
+        let start = match self.memory.clone().try_acquire_many_owned(size) {
+            Ok(room) => from_memory(start, room),
+            // An answer is not lost for want of a file.
+            Err(_) => match self.spool(start.clone()).await {
+                Ok(file) => from_file(file),
+                Err(_) => from_memory(start, ()),
+            },
+        };
+        let chunks = start.into_data_stream().chain(body.into_data_stream());
+        Response::from_parts(head, Body::stream(chunks))
+    }
+
+    async fn spool(&self, bytes: Bytes) -> io::Result<File> {
+        let _turn = self.writers.acquire().await;
+        let write = move || {
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&bytes)?;
+            file.rewind().map(|()| file)
+        };
+        spawn_blocking(write).await?
+    }
+}
+
+/// `room` is kept for as long as the bytes are.
+fn from_memory(bytes: Bytes, room: impl Send + 'static) -> Body {
+    Body::stream(stream::unfold((bytes, room), async |(mut rest, room)| {
+        let chunk = rest.split_to(rest.len().min(CHUNK));
+        (!chunk.is_empty()).then_some((Ok::<_, BoxError>(chunk), (rest, room)))
+    }))
+}
+
+fn from_file(file: File) -> Body {
+    let chunks = stream::try_unfold(file, async |mut file| {
+        let mut chunk = vec![0; CHUNK];
+        let read = move || {
+            let count = file.read(&mut chunk)?;
+            chunk.truncate(count);
+            io::Result::Ok((count > 0).then_some((chunk, file)))
+        };
+        spawn_blocking(read).await?
+    });
+    Body::stream(chunks.map_ok(Bytes::from))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn answers_past_the_allowance_leave_memory_and_arrive_whole() {
+        let (delivery, mut held) = (Delivery::new(), Vec::new());
+        let text = || Bytes::from_iter((0..251).cycle().take(3 << 20));
+        for stays_in_memory in [true, true, false, false] {
+            let bytes = text();
+            held.push(delivery.hold(Response::new(bytes.clone().into())).await);
+            assert_eq!(bytes.is_unique(), !stays_in_memory);
+        }
+        for response in held {
+            assert_eq!(response.headers()[CONTENT_LENGTH], "3145728");
+            assert!(response.into_body().bytes(usize::MAX).await.unwrap() == text());
+        }
+        assert_eq!(
+            delivery.memory.available_permits(),
+            MEMORY_FOR_LARGE_ANSWERS
+        );
+    }
+}
