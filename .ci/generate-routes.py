@@ -43,11 +43,13 @@ FLAGS: dict[str, list[str]] = {
         "POST .*/attestations/bulk-list",
         f"POST {REPO}/releases/generate-notes",
     ],
+    # A read whose answer repeats the token that it checks, and so must not be stored.
+    "RETURNS_A_TOKEN": ["POST /applications/{client_id}/token"],
     # Only prose says that their links are signed.
     "TEMPORARY_URL": ["GET .*/copilot/metrics/reports/.*"],
     # Only prose says that these stop at a fixed number of files or commits.
     "MAY_BE_CUT_SHORT": [
-        f"GET {REPO}/(compare/{{basehead}}|commits/{{ref}}|contents/{{path}})",
+        f"GET {REPO}/(compare/{{basehead}}|commits/{{ref}}|contents(/{{path}})?)",
         f"GET {REPO}/pulls/{{pull_number}}/(commits|files)",
     ],
     # Their 429 is about the cost of the one request. Elsewhere it is a rate limit.
@@ -79,6 +81,17 @@ QUOTAS: dict[str, str] = {
 SLASHED: dict[str, str] = {
     f".* {REPO}/(issues/{{issue_number}}/)?labels/{{name}}": "name",
     ".*/packages/{package_type}/{package_name}.*": "package_name",
+}
+
+# Routes that GitHub serves and common clients use, but that the description leaves out. Each is a
+# GET, and takes the facts of the one beside it.
+UNDESCRIBED: dict[str, str] = {
+    f"{REPO}/contents": f"{REPO}/contents/{{path}}",
+    f"{REPO}/git/refs": f"{REPO}/git/matching-refs/{{ref}}",
+    f"{REPO}/git/refs/{{ref}}": f"{REPO}/git/ref/{{ref}}",
+    f"{REPO}/statuses/{{ref}}": f"{REPO}/commits/{{ref}}/statuses",
+    f"{REPO}/tarball": f"{REPO}/tarball/{{ref}}",
+    f"{REPO}/zipball": f"{REPO}/zipball/{{ref}}",
 }
 
 # Another spelling of `compare/{basehead}`.
@@ -164,6 +177,7 @@ class Operation:
         described = {
             "NOTIFIES": self.spec.get("x-github", {}).get("triggersNotification"),
             "ONLY_READS": is_get,
+            "RETURNS_A_TOKEN": False,
             "UPLOAD": "servers" in self.spec,
             "FREE": self.path == "/rate_limit",
             "TEMPORARY_URL": fields & TEMPORARY_FIELDS,
@@ -223,6 +237,13 @@ def operations_of(documents: list[Json]) -> list[Operation]:
             for method, spec in methods.items():
                 key = method, re.sub("{.*?}", "{}", path)
                 found.setdefault(key, Operation(method.upper(), path, spec, document))
+    for path, like in UNDESCRIBED.items():
+        model = found["get", re.sub("{.*?}", "{}", like)]
+        kept_parameters = [
+            p for p in model.parameters() if p["in"] != "path" or f"{{{p['name']}}}" in path
+        ]
+        spec = {**model.spec, "parameters": kept_parameters}
+        found["get", re.sub("{.*?}", "{}", path)] = Operation("GET", path, spec, model.document)
     flagged = [pattern for patterns in FLAGS.values() for pattern in patterns]
     for pattern in [*flagged, *BUDGETS, *QUOTAS, *SLASHED, DROPPED]:
         assert any(op.matches(pattern) for op in found.values()), f"nothing matches {pattern}"

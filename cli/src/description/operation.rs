@@ -20,8 +20,8 @@ pub struct Operation {
 impl Operation {
     /// The operation of `route`. Every route has one.
     pub fn of(route: &Route) -> Option<&'static Self> {
-        REST.operations
-            .get(&format!("{} {}", route.method(), route.path()))
+        let key = format!("{} {}", route.method(), route.path());
+        REST.operations.get(key.as_str())?.get()
     }
 }
 

@@ -71,7 +71,7 @@ pub struct Schema {
 impl Schema {
     /// The schema that the description calls `name`, such as `issue` or `full-repository`.
     pub fn named(name: &str) -> Option<&'static Self> {
-        REST.schemas.get(name)
+        REST.schemas.get(name)?.get()
     }
 
     /// The schema that this refers to, or itself.

@@ -14,7 +14,6 @@ fn assert_resolves(schema: &Schema) {
 
 #[test]
 fn every_route_has_an_operation_whose_references_resolve() {
-    serde_json::from_str::<Rest>(&unpack(include_bytes!("rest.json.gz"))).unwrap();
     assert_eq!(REST.operations.len(), Route::all().len());
     for route in Route::all() {
         let operation = Operation::of(route).unwrap();
@@ -24,7 +23,9 @@ fn every_route_has_an_operation_whose_references_resolve() {
         let body = operation.body.iter().map(|body| &body.schema);
         answers.chain(body).flatten().for_each(assert_resolves);
     }
-    REST.schemas.values().for_each(assert_resolves);
+    for schema in REST.schemas.values() {
+        assert_resolves(schema.get().unwrap());
+    }
 }
 
 #[test]

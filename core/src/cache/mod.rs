@@ -60,6 +60,8 @@ pub(crate) struct Lookup {
     credential: [u8; 32],
     is_pooled: bool,
     is_graphql: bool,
+    /// HTTP answers a POST whose condition holds with 412, not 304.
+    is_post: bool,
     repository: Option<Tag>,
     pub(crate) ttl: Duration,
     pub(crate) only_if_cached: bool,
@@ -69,7 +71,7 @@ pub(crate) struct Lookup {
 }
 
 impl Lookup {
-    /// `None` if the request goes past the cache. `query` is a hash of a GraphQL request's body.
+    /// `None` if the request goes past the cache. `query` is a hash of the body of a POST that reads.
     pub(crate) fn of(
         request: &request::Parts,
         profile: &Profile,
@@ -128,6 +130,7 @@ impl Lookup {
             credential,
             is_pooled: matches!(sharing, Sharing::Pool(_)),
             is_graphql: profile.is_graphql(),
+            is_post: request.method == Method::POST,
             repository: profile.repository,
             ttl: directive(headers, "no-cache")
                 .map(|_| Duration::ZERO)
@@ -201,7 +204,10 @@ impl Lookup {
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
         let is_confirmable = |entry: &Entry| {
-            entry.status == StatusCode::OK && !entry.metadata.may_grow && !self.is_graphql
+            entry.status == StatusCode::OK
+                && !entry.metadata.may_grow
+                && !self.is_graphql
+                && !self.is_post
         };
         self.candidate = self
             .candidate

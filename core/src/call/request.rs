@@ -4,15 +4,16 @@
 use std::sync::Arc;
 
 use http::header::{
-    ACCEPT_ENCODING, AUTHORIZATION, COOKIE, PROXY_AUTHORIZATION, RANGE, USER_AGENT,
+    ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION, RANGE, USER_AGENT,
 };
-use http::{HeaderValue, request};
+use http::{HeaderValue, Method, request};
 
 use crate::cache::{self, Lookup, Sharing};
 use crate::engine::Scope;
 use crate::github::api_url::Origin;
 use crate::github::request::Profile;
 use crate::github::request::redirect::Hop;
+use crate::github::routes::Route;
 use crate::{Account, ApiUrl, CallOptions, Error, ErrorKind, Pacer, Payload, Priority, Token};
 
 /// GitHub refuses a request that has none.
@@ -29,7 +30,7 @@ pub(super) struct Request {
     pub(super) can_resend: bool,
     /// Whether a redirect has led away from the origin that the caller named.
     pub(super) left_origin: bool,
-    /// A hash of the body, if it is a GraphQL query.
+    /// A hash of the body, if it is a read that is asked for by its body, as a GraphQL query is.
     query: Option<[u8; 32]>,
 }
 
@@ -59,8 +60,10 @@ impl Request {
         let given = options.token.take().filter(|_| is_to_api);
         let own = head.headers.get(AUTHORIZATION);
         let is_due = capabilities.credentials && own.is_none() && is_to_api;
-        let is_cached_query =
-            capabilities.store && profile.is_graphql() && !profile.class.is_write();
+        let is_cached_query = capabilities.store
+            && !profile.class.is_write()
+            && (profile.is_graphql() || head.method == Method::POST)
+            && !profile.route.is_some_and(Route::returns_a_token);
         let mut request = Self {
             credential: Credential {
                 account: Account::of_header(own),
@@ -75,7 +78,13 @@ impl Request {
             priority: options.priority.unwrap_or(pacer.shared.config.priority),
             can_resend: !matches!(body, Payload::Once),
             query: match body {
-                Payload::Bytes(bytes) if is_cached_query => Some(cache::digest([bytes])),
+                Payload::Bytes(bytes) if is_cached_query => {
+                    // GraphQL's is always JSON, however the client spells that.
+                    let media_type = head.headers.get(CONTENT_TYPE);
+                    let media_type = media_type.filter(|_| !profile.is_graphql());
+                    let parts = media_type.map(HeaderValue::as_bytes).into_iter();
+                    Some(cache::digest(parts.chain([bytes])))
+                }
                 _ => None,
             },
             lookup: None,
@@ -138,6 +147,7 @@ impl Request {
         // The body is no longer at hand, and what it said of the request still holds.
         let moved = Profile::of(pacer.api(), &self.head, Payload::Replayable);
         self.profile = Profile {
+            route: moved.route,
             endpoint: moved.endpoint,
             resource: moved.resource,
             repository: moved.repository,

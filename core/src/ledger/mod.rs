@@ -156,6 +156,15 @@ impl Ledger {
         }
     }
 
+    /// How long answers from `endpoint` have lately taken.
+    pub(crate) fn response_time(&self, endpoint: Tag) -> Option<Duration> {
+        self.server_time.response_time(endpoint)
+    }
+
+    pub(crate) fn count_whole_response_times(&mut self, limits: &Limits) {
+        self.server_time.count_whole_times(self.now, limits);
+    }
+
     /// Whether nothing that still matters would be lost with it.
     pub(crate) fn is_idle(&self, limits: &Limits) -> bool {
         let is_recent = |at| self.now.since(at) <= limits.hour;

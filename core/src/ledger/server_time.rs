@@ -54,7 +54,12 @@ impl ServerTime {
     }
 
     pub(super) fn has_timed(&self, endpoint: Tag) -> bool {
-        self.whole.by_endpoint.get(endpoint).is_some()
+        self.response_time(endpoint).is_some()
+    }
+
+    pub(super) fn response_time(&self, endpoint: Tag) -> Option<Duration> {
+        let millis = self.whole.by_endpoint.get(endpoint)?;
+        Some(Duration::from_millis(millis.into()))
     }
 
     pub(super) fn spend(&mut self, settlement: &Settlement, at: Moment, limits: &Limits) {

@@ -33,11 +33,18 @@ pub trait PacerExt {
     #[must_use]
     fn detached(&self) -> Self;
 
+    /// Makes a [detached](Self::detached) limiter count all of a response's time as the server's,
+    /// as one does after a refusal that only this explains.
+    fn count_whole_response_times(&self, now: Duration);
+
+    /// How long answers from a request's endpoint have lately taken, as far as is known now.
+    fn response_times(&self) -> impl Fn(&request::Parts, Payload<'_>) -> Option<Duration>;
+
     /// For a shutdown: ends the [patience](crate::CallOptions::patience) of all calls, present and
     /// future, at `deadline`. Requests in flight go on.
     fn wind_down(&self, deadline: Duration);
 
-    /// Whether a request counts as a write: by its method or, for GraphQL, by its operation.
+    /// Whether a request counts as a write: by its route or, for GraphQL, by its operation.
     fn is_write(&self, head: &request::Parts, body: Payload<'_>) -> bool;
 
     /// Whether a request is retried after a failure that may have come after it took effect.
@@ -110,6 +117,19 @@ impl PacerExt for Pacer {
         *state.ledger(&scope.identity, Moment::default(), limits) = ledger;
         drop(engine);
         copy
+    }
+
+    fn count_whole_response_times(&self, now: Duration) {
+        let (scope, limits) = (self.scope(), self.limits());
+        let mut engine = self.shared.lock();
+        let state = &mut engine.host(&scope.host).state;
+        let ledger = state.ledger(&scope.identity, now.into(), limits);
+        ledger.count_whole_response_times(limits);
+    }
+
+    fn response_times(&self) -> impl Fn(&request::Parts, Payload<'_>) -> Option<Duration> {
+        let ledger = (self.shared.lock()).projected(&self.scope(), Moment::default());
+        move |head, body| ledger.response_time(Profile::of(self.api(), head, body).endpoint)
     }
 
     fn wind_down(&self, deadline: Duration) {

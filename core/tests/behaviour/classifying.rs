@@ -122,6 +122,8 @@ fn only_creating_content_notifies() {
         ("POST", "/gists/abcdef/comments", 1),
         ("PUT", "/repos/o/r/collaborators/ann", 1),
         ("PUT", "/repos/o/r/pulls/3/merge", 1),
+        ("DELETE", "/orgs/o/invitations/4", 1),
+        ("PATCH", "/repos/o/r/issues/3/sub_issues/priority", 1),
         ("DELETE", "/repos/o/r/collaborators/ann", 0),
         ("PATCH", "/repos/o/r/issues/comments/3", 0),
         ("POST", "/repos/o/r/issues/3/labels", 0),

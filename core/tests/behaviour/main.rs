@@ -18,6 +18,7 @@ mod pacing;
 mod priorities;
 mod properties;
 mod races;
+mod reading_by_post;
 mod recovering;
 mod redirects;
 mod refusals;

@@ -5,23 +5,8 @@ use apollo_parser::{Lexer, TokenKind};
 use serde::Deserialize;
 
 use crate::Payload;
+use crate::github::routes::NOTIFYING_MUTATIONS;
 use crate::tag::Tag;
-
-const NOTIFYING: &[&str] = &[
-    "addComment",
-    "addDiscussionComment",
-    "addPullRequestReview",
-    "addPullRequestReviewComment",
-    "addPullRequestReviewThread",
-    "addPullRequestReviewThreadReply",
-    "createDiscussion",
-    "createIssue",
-    "createPullRequest",
-    "mergePullRequest",
-    "requestReviews",
-    "revertPullRequest",
-    "submitPullRequestReview",
-];
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Operation {
@@ -72,8 +57,8 @@ impl Envelope {
                 TokenKind::LCurly => depth += 1,
                 TokenKind::LParen => {
                     depth += 1;
-                    notifications =
-                        notifications.saturating_add(NOTIFYING.contains(&previous).into());
+                    notifications = notifications
+                        .saturating_add(NOTIFYING_MUTATIONS.contains(&previous).into());
                 }
                 TokenKind::RParen => depth = depth.checked_sub(1)?,
                 TokenKind::RCurly => {

@@ -1,12 +1,14 @@
 //! What a request is, as far as GitHub's limits care.
 
-mod endpoint;
 mod graphql;
 pub(crate) mod redirect;
+#[cfg(test)]
+mod tests;
 
 use http::{Method, request};
 use serde::{Deserialize, Serialize};
 
+use crate::github::routes::{self, Route};
 use crate::tag::Tag;
 use crate::{ApiUrl, CallOptions, Payload};
 
@@ -27,6 +29,8 @@ impl Class {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Profile {
+    /// Its row in the table. GraphQL has none, and nor has a route that is newer than the table.
+    pub(crate) route: Option<&'static Route>,
     pub(crate) class: Class,
     /// The endpoint with its names and numbers taken out.
     pub(crate) endpoint: Tag,
@@ -45,35 +49,38 @@ pub(crate) struct Profile {
 impl Profile {
     pub(crate) fn of(api: &ApiUrl, head: &request::Parts, body: Payload<'_>) -> Self {
         let path = api.endpoint_of(head.uri.path()).to_ascii_lowercase();
-        let segments: Vec<_> = path
-            .split('/')
-            .filter(|segment| !segment.is_empty())
-            .collect();
-        let template = endpoint::template(&segments);
+        let route = routes::find(&head.method, &path).map(|found| found.route);
+        let endpoint = route.map_or_else(|| routes::guess_endpoint(&path), |it| it.endpoint());
         let is_post = head.method == Method::POST;
+        let only_reads = route.map_or(head.method.is_safe(), Route::only_reads);
+        // An Enterprise Server may have discussions and comments that github.com has dropped.
+        let seems_to_notify =
+            is_post && matches!(endpoint[..], [.., "comments" | "replies" | "discussions"]);
+        let mut segments = path.split('/').filter(|segment| !segment.is_empty());
         let rest = Self {
-            class: match template.as_slice() {
-                _ if head.method.is_safe() => Class::Read,
-                ["repos", _, "releases", _, "assets"] => Class::Upload,
+            route,
+            class: match route {
+                _ if only_reads => Class::Read,
+                Some(route) if route.is_upload() => Class::Upload,
                 _ => Class::Write,
             },
-            endpoint: Tag::of([head.method.as_str()].iter().chain(&template)),
-            resource: match segments.as_slice() {
-                ["rate_limit"] => None,
-                ["graphql"] => Some("graphql"),
-                ["search", "code"] => Some("code_search"),
-                ["search", ..] => Some("search"),
-                _ => Some("core"),
+            endpoint: Tag::of([head.method.as_str()].iter().chain(&endpoint)),
+            resource: match (route, &endpoint[..]) {
+                (Some(route), _) => route.budget(),
+                (None, ["graphql"]) => Some("graphql"),
+                (None, ["search", ..]) => Some("search"),
+                (None, _) => Some("core"),
             },
-            notifications: u32::from(endpoint::notifies(&head.method, &template)),
-            selection: (segments == ["graphql"]).then_some(Tag(0)),
-            repeatable: head.method.is_idempotent()
+            notifications: route.map_or(seems_to_notify, Route::notifies).into(),
+            selection: (endpoint == ["graphql"]).then_some(Tag(0)),
+            repeatable: only_reads
+                || head.method.is_idempotent()
                 || head
                     .extensions
                     .get()
                     .is_some_and(|options: &CallOptions| options.repeatable),
-            repository: match segments.as_slice() {
-                ["repos", owner, name, ..] => Some(Tag::of([owner, name])),
+            repository: match [(); 3].map(|()| segments.next()) {
+                [Some("repos"), Some(owner), Some(name)] => Some(Tag::of([owner, name])),
                 _ => None,
             },
         };

@@ -14,6 +14,7 @@ pub(super) const EMPTY_LIST_IS_204: u16 = 1 << 6;
 pub(super) const EXISTS_IS_303: u16 = 1 << 7;
 pub(super) const MAY_BE_CUT_SHORT: u16 = 1 << 8;
 pub(super) const MAY_SHED_LOAD: u16 = 1 << 9;
+pub(super) const RETURNS_A_TOKEN: u16 = 1 << 10;
 
 /// A method in one byte, where `http::Method` takes 24.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -132,6 +133,11 @@ impl Route {
     /// Whether it changes nothing: every GET, and a few POSTs.
     pub fn only_reads(&self) -> bool {
         self.has(ONLY_READS)
+    }
+
+    /// Whether it is a read whose answer holds a token.
+    pub fn returns_a_token(&self) -> bool {
+        self.has(RETURNS_A_TOKEN)
     }
 
     /// Whether it takes a file, on the host for uploads.

@@ -107,6 +107,11 @@ impl Prefix {
         }
     }
 
+    pub(super) fn template(self) -> &'static str {
+        let path = self.routes.first().map_or("", Route::path);
+        path.get(..self.length).unwrap_or_default()
+    }
+
     /// Visits every prefix that fits the start of `path`, with the segments that it leaves. Fixed
     /// segments are tried before parameters.
     pub(super) fn walk<'p, 'a>(
