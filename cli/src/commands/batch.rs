@@ -25,6 +25,10 @@ pub struct Args {
     #[arg(long)]
     fail_fast: bool,
 
+    /// Send nothing if a line has an unknown route, a missing field or a leftover placeholder
+    #[arg(long)]
+    strict: bool,
+
     /// How many reads run at once
     #[arg(long, short, value_name = "N", default_value = "8", value_parser = jobs)]
     jobs: NonZeroUsize,
@@ -67,6 +71,7 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         dry_run: args.dry_run,
         json: args.json,
         no_preflight: args.no_preflight,
+        strict: args.strict,
     };
     plan::run(run, options).await
 }

@@ -5,17 +5,21 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ghpace_core::unstable::{PacerExt, relay};
+use ghpace_core::unstable::{PacerExt, endpoint_of, relay};
 use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload};
 use http::{Request, request};
 use serde_json::json;
 
 use super::RunOptions;
 use super::file::{Plan, PlanError, Step};
+use super::forecast::QuotaUse;
 use super::journal::{Header, Journal, State};
+use super::lint::{self, Lint};
 use super::schedule::Kind;
 use super::sequencer::Task;
+use crate::description;
 use crate::settings::Options;
+use crate::ui::format::plural;
 use crate::ui::{Console, usage};
 
 pub struct Job {
@@ -24,6 +28,7 @@ pub struct Job {
     /// One for each step.
     pub tasks: Vec<Task>,
     pub target: Target,
+    pub quota_use: QuotaUse,
 }
 
 impl Job {
@@ -34,6 +39,7 @@ impl Job {
             rehearsed_api,
         };
         let mut classes = Vec::new();
+        let (mut lint, mut quota_use) = (Lint::default(), QuotaUse::default());
         let plan = Plan::check(open(&args.plan)?, |step| {
             let head = target
                 .head(step)
@@ -42,10 +48,30 @@ impl Job {
             let is_write = pacer.is_write(&head, body);
             let kind = if is_write { Kind::Write } else { Kind::Read };
             classes.push((kind, pacer.is_repeatable(&head, body)));
+
+            let (uri, path) = (&head.uri, endpoint_of(&target.api, head.uri.path()));
+            let found = description::find(&step.method, path);
+            let found = found.as_ref();
+            lint.check(&lint::Request {
+                step,
+                uri,
+                path,
+                found,
+            });
+            if let Some(found) = found {
+                quota_use.add(step.index, found);
+            }
             Ok(())
         });
         let plan = plan.map_err(|error| report_bad_plan(error, options.console()))?;
 
+        lint.report(options.console(), args.strict);
+        if args.strict && lint.suspect_lines() > 0 {
+            let lines = plural(lint.suspect_lines(), "line");
+            return Err(usage(anyhow!(
+                "--strict refuses {lines} of the plan; nothing was sent"
+            )));
+        }
         if classes.is_empty() {
             options.console().warn("empty_plan", "the plan is empty");
         }
@@ -70,8 +96,11 @@ impl Job {
             .map(|((kind, is_repeatable), state)| {
                 Task::choose(*state, kind, is_repeatable, args.retry_failed)
             });
+        let tasks = Vec::from_iter(tasks);
+        quota_use.narrow(|step| tasks[step].sends().is_some());
         Ok(Self {
-            tasks: tasks.collect(),
+            tasks,
+            quota_use,
             plan,
             journal,
             target,

@@ -9,6 +9,7 @@ mod job;
 mod journal;
 mod json;
 mod lines;
+mod lint;
 mod preflight;
 mod progress;
 mod report;
@@ -45,6 +46,7 @@ pub struct RunOptions {
     pub dry_run: bool,
     pub json: bool,
     pub no_preflight: bool,
+    pub strict: bool,
 }
 
 pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {

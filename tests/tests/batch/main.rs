@@ -1,5 +1,6 @@
 //! `ghpace batch`, run as a program against the sandbox.
 
+mod checking;
 mod journal;
 mod plans;
 mod preflight;

@@ -92,6 +92,13 @@ impl Step {
         Ok(step)
     }
 
+    /// Whether its body, if it has one, is JSON.
+    pub fn is_json(&self) -> bool {
+        self.headers
+            .get(header::CONTENT_TYPE)
+            .is_none_or(names_json)
+    }
+
     /// Text that is equal for two steps just when they ask for the same thing, however spelled.
     /// It leaves out `accept` and `retry`, so that changing them does not invalidate a journal.
     pub fn canonical_form(&self) -> String {
@@ -101,8 +108,7 @@ impl Step {
         let id = self.id.as_ref().map(|id| one_line(id.get()));
         let path = self.path.strip_prefix('/').unwrap_or(&self.path);
         let body = String::from_utf8_lossy(&self.body);
-        let content_type = self.headers.get(header::CONTENT_TYPE);
-        let body = match content_type.is_none_or(names_json) {
+        let body = match self.is_json() {
             true => one_line(&body),
             false => body.into_owned(),
         };

@@ -1,6 +1,8 @@
 //! Runs a plan through the real core in virtual time.
 
 mod budgets;
+mod load;
+mod quotas;
 #[cfg(test)]
 mod tests;
 
@@ -18,16 +20,21 @@ use ghpace_core::{
 use http::request;
 
 use self::budgets::SimulatedBudgets;
+use self::load::Load;
+pub use self::quotas::QuotaUse;
 use super::schedule::{Kind, Schedule, Slot};
 
 /// What the forecast starts from.
+#[derive(Clone, Copy)]
 pub struct Forecaster<'a> {
     pub pacer: &'a Pacer,
     /// On the pacer's clock.
     pub now: Duration,
-    /// How long each answer takes.
+    /// How long an answer takes, unless the ledger knows its endpoint to be slower.
     pub latency: Duration,
     pub jobs: NonZeroUsize,
+    /// Whether to take all of an answer's time for the server's, and none for the network's.
+    pub counts_whole_times: bool,
 }
 
 /// A step's request, or `None` for one that sends nothing.
@@ -40,7 +47,23 @@ pub struct Forecast {
     pub waited: Duration,
     /// How many requests draw on each primary budget.
     pub spent: BTreeMap<&'static str, u64>,
+    /// The requests that were given their endpoint's own response time.
+    pub slow: SlowRequests,
+    /// Whether whole response times, the network's share included, pass a limit on server time.
+    pub could_pass_server_time: bool,
     summary: Summary,
+}
+
+#[derive(Default)]
+pub struct SlowRequests {
+    pub count: u32,
+    total: Duration,
+}
+
+impl SlowRequests {
+    pub fn mean(&self) -> Duration {
+        self.total.checked_div(self.count).unwrap_or_default()
+    }
 }
 
 impl Forecast {
@@ -76,6 +99,7 @@ struct Running {
     call: Call,
     slot: Slot,
     resource: Option<&'static str>,
+    response_time: Duration,
     is_sent: bool,
     /// When its answer comes or its sleep ends.
     due: Duration,
@@ -95,17 +119,22 @@ impl Forecaster<'_> {
         plan: impl Iterator<Item = anyhow::Result<Planned>>,
     ) -> anyhow::Result<Forecast> {
         let pacer = self.pacer.detached().with_run(Duration::MAX);
+        if self.counts_whole_times {
+            pacer.count_whole_response_times(self.now);
+        }
+        let response_time = self.pacer.response_times();
         let account = self.pacer.account().unwrap_or(Account::ANONYMOUS);
         let mut simulation = Simulation {
             now: self.now,
-            latency: self.latency,
             budgets: SimulatedBudgets::new(&self.budgets(), pacer.limits(), self.now),
             token: Token::new("forecast")?.with_account(account),
             schedule: Schedule::new(self.jobs),
             running: Vec::new(),
+            load: Load::new(pacer.limits().server_time, pacer.limits().minute),
+            graphql_load: Load::new(pacer.limits().graphql_server_time, pacer.limits().minute),
         };
         let mut timeline = Vec::new();
-        let mut spent = BTreeMap::new();
+        let (mut spent, mut slow) = (BTreeMap::new(), SlowRequests::default());
         let mut make_room = |simulation: &mut Simulation, kind| {
             loop {
                 timeline.extend(
@@ -134,11 +163,18 @@ impl Forecaster<'_> {
             if let Some(resource) = resource {
                 *spent.entry(resource).or_default() += 1;
             }
+            let learnt = response_time(&head, Payload::Bytes(&body));
+            let learnt = learnt.filter(|time| *time > self.latency);
+            if let Some(time) = learnt {
+                slow.count = slow.count.saturating_add(1);
+                slow.total += time;
+            }
             let call = pacer.begin(head, Payload::Bytes(&body));
             simulation.running.push(Running {
                 call,
                 slot,
                 resource,
+                response_time: learnt.unwrap_or(self.latency),
                 is_sent: false,
                 due: simulation.now,
             });
@@ -150,6 +186,9 @@ impl Forecaster<'_> {
             timeline,
             waited: summary.waited,
             spent,
+            slow,
+            could_pass_server_time: simulation.load.has_passed
+                || simulation.graphql_load.has_passed,
             summary,
         })
     }
@@ -157,11 +196,12 @@ impl Forecaster<'_> {
 
 struct Simulation {
     now: Duration,
-    latency: Duration,
     budgets: SimulatedBudgets,
     token: Token,
     schedule: Schedule<()>,
     running: Vec<Running>,
+    load: Load,
+    graphql_load: Load,
 }
 
 impl Simulation {
@@ -184,7 +224,13 @@ impl Simulation {
         };
         (running.is_sent, running.due) = loop {
             event = match running.call.step(now, event) {
-                Command::Send(_) => break (true, now + self.latency),
+                Command::Send(_) => {
+                    self.load.add(now, running.response_time);
+                    if running.resource == Some("graphql") {
+                        self.graphql_load.add(now, running.response_time);
+                    }
+                    break (true, now + running.response_time);
+                }
                 Command::Sleep(span) => {
                     break (false, now.saturating_add(span.unwrap_or(Duration::MAX)));
                 }

@@ -47,17 +47,24 @@ fn knowing(resource: &str, remaining: u32, resets_in: u64) -> Pacer {
     }
 }
 
-fn forecast(pacer: &Pacer, count: usize, planned: impl Fn(usize) -> Planned) -> Forecast {
-    let jobs = NonZeroUsize::new(8).unwrap();
-    let forecaster = Forecaster {
+fn forecaster(pacer: &Pacer) -> Forecaster<'_> {
+    Forecaster {
         pacer,
         now: Duration::ZERO,
         latency: LATENCY,
-        jobs,
-    };
-    forecaster
-        .forecast((0..count).map(|index| Ok(planned(index))))
-        .unwrap()
+        jobs: NonZeroUsize::new(8).unwrap(),
+        counts_whole_times: false,
+    }
+}
+
+fn forecast(pacer: &Pacer, count: usize, planned: impl Fn(usize) -> Planned) -> Forecast {
+    let plan = (0..count).map(|index| Ok(planned(index)));
+    forecaster(pacer).forecast(plan).unwrap()
+}
+
+fn reads(forecaster: Forecaster<'_>, count: usize) -> Forecast {
+    let plan = (0..count).map(|_| Ok(Some(request("GET", "/repos/acme/web", ""))));
+    forecaster.forecast(plan).unwrap()
 }
 
 fn label(_: usize) -> Planned {
@@ -135,5 +142,68 @@ fn a_reset_that_comes_while_writes_are_paced_costs_no_wait() {
     assert_eq!(
         forecast(&knowing("core", 300, 120), 400, label).waited,
         Duration::ZERO
+    );
+}
+
+#[test]
+fn slow_reads_are_bound_by_server_time() {
+    let pacer = knowing("core", 5000, 3600);
+    let latency = Duration::from_secs(2);
+    let forecast = reads(
+        Forecaster {
+            latency,
+            ..forecaster(&pacer)
+        },
+        100,
+    );
+    // 43 fit in a minute, at 1.75 s each.
+    assert_eq!(forecast.binding_limit(), Some(Limit::ServerTime));
+    assert!((120..140).contains(&forecast.duration().as_secs()));
+}
+
+#[test]
+fn quick_reads_are_bound_by_server_time_only_if_it_is_all_the_servers() {
+    let pacer = knowing("core", 5000, 3600);
+    let mut forecaster = Forecaster {
+        latency: LATENCY * 2,
+        ..forecaster(&pacer)
+    };
+    assert!(!reads(forecaster, 450).could_pass_server_time);
+    let usual = reads(forecaster, 600);
+    assert_eq!(
+        (usual.binding_limit(), usual.could_pass_server_time),
+        (None, true)
+    );
+    forecaster.counts_whole_times = true;
+    assert_eq!(
+        reads(forecaster, 600).binding_limit(),
+        Some(Limit::ServerTime)
+    );
+}
+
+#[test]
+fn an_endpoint_that_has_been_timed_takes_its_own_time() {
+    let (pacer, took) = (knowing("core", 5000, 3600), Duration::from_secs(3));
+    let mut call = pacer.begin(request("GET", "/repos/a/b", "").0, Payload::Bytes(b""));
+    call.step(Duration::ZERO, Event::Ready);
+    call.step(
+        Duration::ZERO,
+        Event::Authorized(Token::new("real").unwrap()),
+    );
+    call.step(took, Event::Head(Response::new(()).into_parts().0));
+    let forecast = reads(
+        Forecaster {
+            now: took,
+            ..forecaster(&pacer)
+        },
+        100,
+    );
+    assert_eq!(
+        (
+            forecast.slow.count,
+            forecast.slow.mean(),
+            forecast.binding_limit()
+        ),
+        (100, took, Some(Limit::ServerTime))
     );
 }

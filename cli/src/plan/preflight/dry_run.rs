@@ -7,6 +7,7 @@ use ghpace_core::{CallOptions, Error};
 use serde_json::json;
 
 use super::{Preflight, describe, suggested_max_wait};
+use crate::plan::forecast::{Forecast, Forecaster, SlowRequests};
 use crate::plan::job::Job;
 use crate::ui::Exit;
 use crate::ui::format::{ceil_seconds, duration_text, plural};
@@ -29,9 +30,11 @@ impl Preflight<'_> {
         let forecaster = self.forecaster(probe.latency).await;
         let forecast = self.forecast(&forecaster, job, |_| true)?;
         let shortfall = self.shortfall(&forecaster, job, &forecast)?;
+        let if_server_time = self.duration_if_server_time(forecaster, job, &forecast)?;
         if self.interrupt.is_requested() {
             return Ok(Exit::Interrupted);
         }
+        self.warn_of_quotas(job, &forecast);
         let (limit, limit_in_words) = describe(forecast.binding_limit());
         let fits = forecast.waited <= self.max_wait;
         if self.args.json || self.console.is_json() {
@@ -40,7 +43,10 @@ impl Preflight<'_> {
                 "writes": job.writes(),
                 "from_journal": job.recorded(),
                 "seconds": ceil_seconds(forecast.duration()),
+                "seconds_if_server_time": if_server_time.map(ceil_seconds),
                 "latency_ms": probe.latency.as_millis() as u64,
+                "slow_requests": forecast.slow.count,
+                "slow_latency_ms": forecast.slow.mean().as_millis() as u64,
                 "limit": limit,
                 "max_wait_needed_seconds": ceil_seconds(forecast.waited),
                 "fits": fits,
@@ -66,13 +72,54 @@ impl Preflight<'_> {
             let lines = plural(job.recorded(), "line");
             writeln!(out, "Journal   {lines} already settled")?;
         }
-        let (time, ms) = (
-            duration_text(forecast.duration()),
-            probe.latency.as_millis().max(1),
-        );
-        writeln!(out, "Duration  {time}, if each answer takes {ms} ms")?;
+        let answers = assumed_times(probe.latency, probe.is_timed, &forecast.slow);
+        writeln!(
+            out,
+            "Duration  {}, if {answers}",
+            duration_text(forecast.duration())
+        )?;
+        if let Some(longer) = if_server_time.map(duration_text) {
+            writeln!(
+                out,
+                "          {longer} and one refusal, if that time is the server's and not the network's"
+            )?;
+        }
         writeln!(out, "Bound by  {limit_in_words}")?;
         writeln!(out, "Max-wait  {max_wait}")?;
         Ok(Exit::Done)
+    }
+
+    /// A quick answer does not show whether the network or the server took its time, and the limiter
+    /// takes it for the network until GitHub refuses. This is the other case, if it is much longer.
+    fn duration_if_server_time(
+        &self,
+        mut forecaster: Forecaster<'_>,
+        job: &mut Job,
+        usual: &Forecast,
+    ) -> anyhow::Result<Option<Duration>> {
+        if !usual.could_pass_server_time {
+            return Ok(None);
+        }
+        forecaster.counts_whole_times = true;
+        let duration = self.forecast(&forecaster, job, |_| true)?.duration();
+        Ok((duration > usual.duration() + usual.duration() / 10).then_some(duration))
+    }
+}
+
+/// The response times from which the forecast judged duration and server time, and their source.
+fn assumed_times(latency: Duration, is_timed: bool, slow: &SlowRequests) -> String {
+    let source = if is_timed {
+        "as /rate_limit did"
+    } else {
+        "a guess"
+    };
+    let usual = format!("takes {} ms ({source})", latency.as_millis().max(1));
+    match slow.count {
+        0 => format!("each answer {usual}"),
+        count => format!(
+            "the mean of {} is {} ms (as timed in earlier runs) and any other {usual}",
+            plural(count.into(), "answer"),
+            slow.mean().as_millis(),
+        ),
     }
 }

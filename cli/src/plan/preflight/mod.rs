@@ -20,6 +20,7 @@ use crate::ui::{Console, Exit, Interrupt};
 
 /// Stands in where no answer from `/rate_limit` could be timed.
 const DEFAULT_LATENCY: Duration = Duration::from_millis(250);
+const MAX_QUOTA_WARNINGS: usize = 5;
 
 pub struct Preflight<'a> {
     pub client: &'a Client,
@@ -32,6 +33,8 @@ pub struct Preflight<'a> {
 /// What came of asking `/rate_limit`.
 struct RateLimitProbe {
     latency: Duration,
+    /// Whether `latency` was measured.
+    is_timed: bool,
     failure: Option<anyhow::Error>,
 }
 
@@ -50,7 +53,8 @@ impl Preflight<'_> {
         shows_eta: bool,
     ) -> anyhow::Result<ControlFlow<Exit, Vec<Duration>>> {
         let checks = job.writes() > 0 && !self.args.no_preflight;
-        if !checks && !shows_eta {
+        let may_pass_a_quota = !job.quota_use.is_empty() && !self.args.no_preflight;
+        if !checks && !shows_eta && !may_pass_a_quota {
             return Ok(ControlFlow::Continue(Vec::new()));
         }
         let mut latency = DEFAULT_LATENCY;
@@ -84,6 +88,9 @@ impl Preflight<'_> {
                 .error_with("max_wait_exceeded", &format!("{message}. {advice}"), fields);
             return Ok(ControlFlow::Break(Exit::Limit));
         }
+        if may_pass_a_quota {
+            self.warn_of_quotas(job, &forecast);
+        }
         if checks && forecast.waited > self.max_wait {
             let resume = match self.args.journal {
                 Some(_) => "resume it later",
@@ -101,6 +108,23 @@ impl Preflight<'_> {
                 .warn_with("max_wait_forecast", &message, fields);
         }
         Ok(ControlFlow::Continue(forecast.timeline))
+    }
+
+    fn warn_of_quotas(&self, job: &Job, forecast: &Forecast) {
+        let excesses = job.quota_use.excesses(&forecast.timeline);
+        for excess in excesses.iter().take(MAX_QUOTA_WARNINGS) {
+            let fields = json!({
+                "planned": excess.planned,
+                "allowed": excess.quota.count,
+                "period_seconds": excess.quota.period.as_secs(),
+            });
+            self.console
+                .warn_with("quota_forecast", &excess.message(), fields);
+        }
+        if let unlisted @ 1.. = excesses.len().saturating_sub(MAX_QUOTA_WARNINGS) {
+            let message = format!("the plan passes {unlisted} more of these quotas");
+            self.console.warn("more_quotas", &message);
+        }
     }
 
     /// The core takes the budgets from the answer. Only its timing is read here.
@@ -121,11 +145,13 @@ impl Preflight<'_> {
                 let attempts = u32::try_from(spent.requests).unwrap_or(u32::MAX).max(1);
                 RateLimitProbe {
                     latency: on_the_wire / attempts,
+                    is_timed: true,
                     failure: (!is_fine).then(|| anyhow::anyhow!("HTTP {status}")),
                 }
             }
             other => RateLimitProbe {
                 latency: DEFAULT_LATENCY,
+                is_timed: false,
                 failure: other.and_then(Result::err).map(Into::into),
             },
         })
@@ -139,6 +165,7 @@ impl Preflight<'_> {
             now: unstable::now(self.client),
             latency,
             jobs: self.args.jobs,
+            counts_whole_times: false,
         }
     }
 
@@ -214,6 +241,10 @@ fn describe(limit: Option<Limit>) -> (&'static str, &'static str) {
         Some(Limit::Points) => (
             "points",
             "an endpoint's points a minute (--rest-points, --graphql-points)",
+        ),
+        Some(Limit::ServerTime) => (
+            "server_time",
+            "GitHub's server time a minute (--server-time, --graphql-server-time)",
         ),
         Some(other) => (other.kind(), ghpace_core::unstable::headline(other)),
     }
