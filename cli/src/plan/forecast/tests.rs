@@ -185,12 +185,16 @@ fn quick_reads_are_bound_by_server_time_only_if_it_is_all_the_servers() {
 fn an_endpoint_that_has_been_timed_takes_its_own_time() {
     let (pacer, took) = (knowing("core", 5000, 3600), Duration::from_secs(3));
     let mut call = pacer.begin(request("GET", "/repos/a/b", "").0, Payload::Bytes(b""));
-    call.step(Duration::ZERO, Event::Ready);
-    call.step(
-        Duration::ZERO,
-        Event::Authorized(Token::new("real").unwrap()),
-    );
-    call.step(took, Event::Head(Response::new(()).into_parts().0));
+    for (now, event) in [
+        (Duration::ZERO, Event::Ready),
+        (
+            Duration::ZERO,
+            Event::Authorized(Token::new("real").unwrap()),
+        ),
+        (took, Event::Head(Response::new(()).into_parts().0)),
+    ] {
+        drop(call.step(now, event));
+    }
     let forecast = reads(
         Forecaster {
             now: took,

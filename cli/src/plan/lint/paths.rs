@@ -162,7 +162,11 @@ fn nearest(method: &Method, path: &str) -> Option<&'static Route> {
     let given = segments(path).take(MAX_SEGMENTS);
     let given =
         Vec::from_iter(given.map(|it| String::from_iter(it.chars().take(MAX_SEGMENT_CHARS))));
-    let scored = Route::all().iter().map(|route| {
+    // Any short path is within a few segments of some route, without being like it.
+    let is_given = |word| given.iter().any(|it| word_distance(it, word) < 0.5);
+    let routes = Route::all().iter();
+    let alike = routes.filter(|route| segments(route.path()).any(is_given));
+    let scored = alike.map(|route| {
         let penalty = if route.method() == method {
             0.0
         } else {
@@ -171,9 +175,7 @@ fn nearest(method: &Method, path: &str) -> Option<&'static Route> {
         (distance(&given, route) + penalty, route)
     });
     let (least, route) = scored.min_by(|a, b| a.0.total_cmp(&b.0))?;
-    // Any short path is within a few segments of some route, without being like it.
-    let shares_a_word = |word| given.iter().any(|it| word_distance(it, word) < 0.5);
-    (least <= FARTHEST_SUGGESTED && segments(route.path()).any(shares_a_word)).then_some(route)
+    (least <= FARTHEST_SUGGESTED).then_some(route)
 }
 
 /// The edit distance between a path and a route's template, segment by segment.

@@ -10,7 +10,7 @@ const ANY: &str = "*";
 const STANDS_FOR_A_WORD: &str = "{security_product}";
 
 impl Route {
-    /// The segments of its path, with `*` for each run of parameters.
+    /// The segments of its path, with `*` for each name.
     pub fn endpoint(&self) -> Vec<&'static str> {
         without_names(self.path())
     }
@@ -37,9 +37,9 @@ pub fn guess_endpoint(path: &str) -> Vec<&str> {
     endpoint
 }
 
+/// A repository has one name, as it has in `/repositories/ID`.
 fn without_names(template: &str) -> Vec<&str> {
-    let parts = segments(template).map(|part| if part.starts_with('{') { ANY } else { part });
-    let mut endpoint = Vec::from_iter(parts);
-    endpoint.dedup_by(|next, previous| *next == ANY && *previous == ANY);
-    endpoint
+    let parts = segments(template).filter(|part| *part != "{owner}");
+    let hidden = parts.map(|part| if part.starts_with('{') { ANY } else { part });
+    hidden.collect()
 }
