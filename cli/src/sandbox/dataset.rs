@@ -1,14 +1,19 @@
-//! The sandbox's content, and the operations on it that REST, GraphQL and tests share.
+//! The sandbox's content, as documents in collections. A document exists before it is written, unless
+//! it was deleted or a seeded collection lacks it.
 
 use std::time::Duration;
 
+use http::Method;
 use serde_json::{Value, json};
 
 use super::accounts::{Accounts, Principal};
-use super::documents::{Documents, Entry, Object, object, parent};
-use super::parsed::join;
-use super::repos::{Repo, Repos};
-use super::samples::{self, SAMPLE_TIME};
+use super::contract::group_segments;
+use super::documents::{Documents, Entry, parent};
+use super::json::{overlay, take};
+use super::parsed::{as_strs, join, split};
+use super::path::ResolvedPath;
+use super::repos::Repos;
+use super::samples::{self, SAMPLE, timestamp};
 
 /// A path with this segment in it is never found.
 const MISSING: &str = "missing";
@@ -22,216 +27,197 @@ pub(super) struct Dataset {
     pub documents: Documents,
 }
 
-/// Where a path leads.
-#[derive(Clone)]
-pub(super) struct ResolvedPath {
-    pub repo: Option<Repo>,
-    /// The path named the repository by a former name.
-    pub moved: bool,
-    /// The segments after the repository, or all of them.
-    pub rest: Vec<String>,
-    /// The path by repository id, under which documents are filed.
-    pub key: String,
-    pub url: String,
-}
-
-impl ResolvedPath {
-    pub fn child(&self, name: &str) -> Self {
-        let mut child = self.clone();
-        child.rest.push(name.to_owned());
-        child.key = join(&self.key, &[name]);
-        child.url = join(&self.url, &[name]);
-        child
-    }
-
-    pub fn name(&self) -> &str {
-        self.rest.last().map_or("", String::as_str)
-    }
-
-    pub fn parent_name(&self) -> &str {
-        self.rest.iter().nth_back(1).map_or("", String::as_str)
-    }
-
-    fn default_document(&self, made: Duration) -> Object {
-        if self.repo.is_some() && self.rest.is_empty() {
-            return object(json!({"default_branch": "main", "version": 0}));
-        }
-        let mut document = samples::document(self.parent_name(), self.name(), &self.url, made);
-        if let (None, [_, owner, _, name], "repos") =
-            (&self.repo, &self.rest[..], self.parent_name())
-        {
-            document.insert("full_name".into(), format!("{owner}/{name}").into());
-        }
-        document
-    }
-}
-
 impl Dataset {
-    pub fn locate(&mut self, base: &str, path: &[&str]) -> Option<ResolvedPath> {
-        let (repo, moved, rest) = match path {
-            _ if path.contains(&MISSING) => return None,
+    pub fn locate(&mut self, path: &[&str]) -> Option<ResolvedPath> {
+        let mut parts = path.iter().flat_map(|segment| segment.split('/'));
+        Some(match path {
+            _ if parts.any(|part| part == MISSING) => return None,
             ["repos", owner, name, rest @ ..] => {
                 let repo = self.repos.by_name(owner, name);
                 let moved = !repo.is_named(owner, name);
-                (Some(repo), moved, rest)
+                let mut place = ResolvedPath::new(Some(repo), rest);
+                place.moved = moved;
+                place
             }
             ["repositories", id, rest @ ..] => {
-                (Some(self.repos.by_id(id.parse().ok()?)?), false, rest)
+                ResolvedPath::new(Some(self.repos.by_id(id.parse().ok()?)?), rest)
             }
-            _ => (None, false, path),
-        };
-        let (key, url) = match &repo {
-            Some(repo) => (
-                format!("/repositories/{}", repo.id),
-                join(base, &["repos", &repo.owner, &repo.name]),
-            ),
-            None => (String::new(), base.to_owned()),
-        };
-        Some(ResolvedPath {
-            repo,
-            moved,
-            rest: rest.iter().map(ToString::to_string).collect(),
-            key: join(&key, rest),
-            url: join(&url, rest),
+            _ => ResolvedPath::new(None, path),
         })
     }
 
     /// As [`Self::locate`], but a private repository does not exist for outsiders.
-    pub fn locate_for(
-        &mut self,
-        caller: &Principal,
-        base: &str,
-        path: &[&str],
-    ) -> Option<ResolvedPath> {
-        let place = self.locate(base, path)?;
+    pub fn locate_for(&mut self, caller: &Principal, path: &[&str]) -> Option<ResolvedPath> {
+        let place = self.locate(path)?;
         let mut repo = place.repo.iter();
         let visible = repo.all(|repo| self.accounts.can_see(caller, repo));
         visible.then_some(place)
     }
 
+    /// Where a GET of `path` would lead, if its sender could see everything.
+    pub fn locate_path(&mut self, path: &str) -> Option<ResolvedPath> {
+        self.locate(&as_strs(&group_segments(&Method::GET, split(path))))
+    }
+
+    /// Where a document is filed under `key`.
+    pub fn locate_key(&self, key: &str) -> Option<ResolvedPath> {
+        Some(match as_strs(&split(key))[..] {
+            ["repositories", id, ref rest @ ..] => {
+                ResolvedPath::new(Some(self.repos.by_id(id.parse().ok()?)?), rest)
+            }
+            ref rest => ResolvedPath::new(None, rest),
+        })
+    }
+
+    /// For a path that the description lacks.
     pub fn is_collection(&self, place: &ResolvedPath) -> bool {
         match self.documents.entry(&place.key) {
             Some(entry) => matches!(entry, Entry::Collection { .. }),
             None => {
                 samples::is_collection(place.name())
-                    && samples::naming_field(place.parent_name()) != "name"
+                    && samples::naming_field(&place.parent()) != "name"
             }
         }
     }
 
-    /// Every document exists, unless it was deleted or a seeded collection lacks it.
-    pub fn read(&self, place: &ResolvedPath) -> Option<Object> {
+    pub fn read(&self, place: &ResolvedPath) -> Option<Value> {
         let documents = &self.documents;
-        match (
-            documents.entry(&place.key),
-            documents.entry(parent(&place.key)),
-        ) {
-            (Some(Entry::Document(_)), _) => documents.get(&place.key),
-            (Some(Entry::Deleted), _) | (None, Some(Entry::Collection { closed: true, .. })) => {
-                None
-            }
-            _ => Some(place.default_document(SAMPLE_TIME)),
+        match (documents.entry(&place.key), documents.entry(parent(&place.key))) {
+            (Some(Entry::Document(..) | Entry::Link(_)), _) => documents.get(&place.key),
+            (Some(Entry::Deleted), _) | (None, Some(Entry::Collection { closed: true, .. })) => None,
+            _ if self.is_taken_by_twin(place) => None,
+            _ => Some(unwritten(place)),
         }
     }
 
-    pub fn hides_drafts(&self, caller: &Principal, place: &ResolvedPath) -> bool {
-        let mut repo = place.repo.iter();
-        place.rest.first().is_some_and(|first| first == "releases")
-            && repo.any(|repo| !self.accounts.can_push(caller, repo))
+    pub fn is_stored(&self, place: &ResolvedPath) -> bool {
+        self.documents.facts(&place.key).is_some()
     }
 
-    /// The keys of the items that the caller may see. A collection that is new is filled with samples.
-    pub fn list(&mut self, caller: &Principal, place: &ResolvedPath) -> Vec<String> {
-        if self.documents.entry(&place.key).is_none() {
-            for _ in 0..self.sample_count {
-                self.create(place, Object::new(), SAMPLE_TIME);
+    /// Issues and pull requests share their numbers, though a sample of each may have the same.
+    pub fn is_taken_by_twin(&self, place: &ResolvedPath) -> bool {
+        let facts = twin(place).and_then(|twin| self.documents.facts(&twin.key));
+        facts.is_some_and(|facts| !facts.sample)
+    }
+
+    /// The keys of a collection's items, oldest first. One that is new is filled with samples.
+    pub fn keys(&mut self, collection: &ResolvedPath) -> Vec<String> {
+        if self.documents.entry(&collection.key).is_none() {
+            let count = match collection.in_repo().as_deref() {
+                Some(["issues" | "pulls" | "commits", _, "comments" | "reviews" | "statuses"])
+                | Some(["issues" | "pulls", "comments"] | ["releases", _, "assets"]) => 0,
+                _ => self.sample_count.into(),
+            };
+            self.add_samples(collection, count);
+        }
+        let keys = self.documents.list(&collection.key);
+        keys.into_iter().map(str::to_owned).collect()
+    }
+
+    pub fn add_samples(&mut self, collection: &ResolvedPath, count: u64) {
+        let naming_field = samples::naming_field(collection);
+        for number in 1..=count {
+            let item = collection.child(&samples::name(naming_field, number));
+            if self.documents.entry(&item.key).is_none() && !self.is_taken_by_twin(&item) {
+                self.documents.save(&item.key, &samples::document(&item, naming_field));
             }
         }
-        let hides_drafts = self.hides_drafts(caller, place);
-        let is_hidden =
-            |key| hides_drafts && self.documents.get(key).is_some_and(|it| is_draft(&it));
-        let keys = self.documents.list(&place.key).into_iter();
-        keys.filter(|key| !is_hidden(key))
-            .map(str::to_owned)
-            .collect()
+        if count > 0 {
+            self.documents.count_up_to(&collection.key, count);
+        }
     }
 
-    /// Adds an item to a collection, unless one has its name already.
+    /// Adds an item to a collection, unless one has its name already. `now` is `None` for one that is seeded.
     pub fn create(
         &mut self,
         collection: &ResolvedPath,
-        fields: Object,
-        now: Duration,
-    ) -> Option<Object> {
-        let (closed, mut last_number) = match self.documents.entry(&collection.key) {
-            Some(Entry::Collection {
-                closed,
-                last_number,
-            }) => (*closed, *last_number),
-            _ => (false, 0),
+        fields: Value,
+        now: Option<Duration>,
+    ) -> Option<ResolvedPath> {
+        let naming_field = samples::naming_field(collection);
+        let index = index(collection);
+        let (item, number) = match &fields[naming_field] {
+            Value::String(name) => (collection.child(name), 0),
+            Value::Number(number) => (collection.child(&number.to_string()), 0),
+            _ => self.next_item(collection, naming_field, now.is_some()),
         };
-        let given = fields.get(samples::naming_field(collection.name()));
-        let item = match given {
-            Some(Value::String(name)) => collection.child(name),
-            Some(Value::Number(number)) => collection.child(&number.to_string()),
-            _ => loop {
-                last_number += 1;
-                let item = collection.child(&samples::name(collection.name(), last_number));
-                if self.documents.entry(&item.key).is_none() {
-                    break item;
-                }
-            },
-        };
-        let entry = Entry::Collection {
-            closed,
-            last_number,
-        };
-        self.documents.put(&collection.key, entry);
-        if let Some(Entry::Document(_)) = self.documents.entry(&item.key) {
+        self.documents.count_up_to(&collection.key, number);
+        if self.is_stored(&item) {
             return None;
         }
-        let mut document = item.default_document(now);
-        document.extend(fields);
-        self.documents.save(&item.key, &document);
-        Some(document)
+        let mut document = samples::document(&item, naming_field);
+        take(&mut document, SAMPLE);
+        if let Some(now) = now.map(timestamp) {
+            document = overlay(document, json!({"created_at": now, "updated_at": now}));
+        }
+        self.documents.save(&item.key, &overlay(document, fields));
+        if let Some(index) = index {
+            self.documents.count_up_to(&index.key, number);
+            let link = Entry::Link(item.key.as_str().into());
+            self.documents.put(&index.child(item.name()).key, link);
+        }
+        Some(item)
+    }
+
+    fn next_item(
+        &self,
+        collection: &ResolvedPath,
+        naming_field: &str,
+        is_written: bool,
+    ) -> (ResolvedPath, u64) {
+        let others = [index(collection), twin(collection).filter(|_| is_written)];
+        let sharing = Vec::from_iter(others.iter().flatten().chain([collection]));
+        let last = sharing.iter().map(|it| self.documents.last_number(&it.key));
+        let mut number = last.max().unwrap_or(0);
+        loop {
+            number += 1;
+            let name = samples::name(naming_field, number);
+            let is_free = |it: &&ResolvedPath| self.documents.entry(&join(&it.key, &[&name])).is_none();
+            if sharing.iter().all(is_free) {
+                return (collection.child(&name), number);
+            }
+        }
     }
 
     /// Lays fields over a document, making it if need be, and raises its `version`.
-    pub fn change(&mut self, place: &ResolvedPath, fields: Object) -> Object {
-        let mut document = self
-            .read(place)
-            .unwrap_or_else(|| place.default_document(SAMPLE_TIME));
-        let version = document.get("version").and_then(Value::as_u64).unwrap_or(0);
-        document.insert("version".into(), version.saturating_add(1).into());
-        document.extend(fields);
-        self.documents.save(&place.key, &document);
-        document
+    pub fn change(&mut self, place: &ResolvedPath, fields: Value, now: Option<Duration>) {
+        let mut document = self.read(place).unwrap_or_else(|| unwritten(place));
+        let version = document["version"].as_u64().unwrap_or(0);
+        document["version"] = version.saturating_add(1).into();
+        if let Some(now) = now {
+            document["updated_at"] = timestamp(now).into();
+        }
+        self.documents.save(&place.key, &overlay(document, fields));
     }
 
-    /// Completes a repository's document with what is not stored, or depends on who asks.
-    pub fn describe(&self, caller: &Principal, base: &str, repo: &Repo, document: &mut Object) {
-        let full_name = format!("{}/{}", repo.owner, repo.name);
-        document.extend(object(json!({
-            "id": repo.id,
-            "node_id": format!("R_{}", repo.id),
-            "name": repo.name,
-            "full_name": full_name,
-            "owner": samples::user(base, &repo.owner),
-            "private": repo.private,
-            "visibility": if repo.private { "private" } else { "public" },
-            "url": join(base, &["repos", &repo.owner, &repo.name]),
-        })));
-        if *caller != Principal::Anonymous {
-            let push = self.accounts.can_push(caller, repo);
-            document.extend(object(json!({
-                "permissions": {"admin": false, "push": push, "pull": true},
-                "role_name": if push { "write" } else { "read" },
-                "temp_clone_token": format!("clone-token-{}", repo.id),
-            })));
-        }
+    pub fn delete(&mut self, place: &ResolvedPath) {
+        self.documents.put(&place.key, Entry::Deleted);
     }
 }
 
-pub(super) fn is_draft(release: &Object) -> bool {
-    release.get("draft") == Some(&Value::Bool(true))
+fn unwritten(place: &ResolvedPath) -> Value {
+    samples::document(place, samples::naming_field(&place.parent()))
+}
+
+/// The same path among pull requests, for one among issues, and the reverse.
+fn twin(place: &ResolvedPath) -> Option<ResolvedPath> {
+    let mut rest = place.in_repo().filter(|rest| rest.len() <= 2)?;
+    rest[0] = match *rest.first()? {
+        "issues" => "pulls",
+        "pulls" => "issues",
+        _ => return None,
+    };
+    Some(place.at(&rest))
+}
+
+/// Some items are listed under their parent, but have their ids and URLs in one collection for the
+/// whole repository. That collection holds links to them.
+pub(super) fn index(collection: &ResolvedPath) -> Option<ResolvedPath> {
+    Some(match collection.in_repo()?[..] {
+        [kind @ ("issues" | "pulls"), _, "comments"] => collection.at(&[kind, "comments"]),
+        ["commits", _, "comments"] => collection.at(&["comments"]),
+        ["commits", _, "check-runs"] => collection.at(&["check-runs"]),
+        ["releases", _, "assets"] => collection.at(&["releases", "assets"]),
+        _ => return None,
+    })
 }

@@ -3,9 +3,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::{Map, Value};
+use jiff::Timestamp;
+use serde_json::Value;
 
-pub(super) type Object = Map<String, Value>;
+use super::json::text;
+use super::samples::SAMPLE;
 
 const CAPACITY_BYTES: usize = 24 << 20;
 /// Roughly what the three maps spend on an entry, beside its text.
@@ -13,13 +15,41 @@ const ENTRY_OVERHEAD_BYTES: usize = 300;
 
 pub(super) enum Entry {
     /// JSON text, which is several times smaller than a parsed value.
-    Document(Box<str>),
+    Document(Box<str>, Facts),
+    /// The key of a document that is listed here too.
+    Link(Box<str>),
     /// A seeded collection is `closed`: an item that it lacks does not exist.
     Collection {
         closed: bool,
         last_number: u64,
     },
     Deleted,
+}
+
+/// What most lists are filtered and sorted by, kept beside the text so that it need not be parsed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Facts {
+    /// In seconds since the Unix epoch.
+    pub created: i64,
+    pub updated: i64,
+    pub closed: bool,
+    pub merged: bool,
+    pub draft: bool,
+    pub sample: bool,
+}
+
+impl Facts {
+    fn of(document: &Value) -> Self {
+        let seconds = |name| text(&document[name]).parse().map_or(0, Timestamp::as_second);
+        Self {
+            created: seconds("created_at"),
+            updated: seconds("updated_at"),
+            closed: document["state"] == "closed",
+            merged: document["merged"] == true,
+            draft: document["draft"] == true,
+            sample: document[SAMPLE] == true,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -37,11 +67,57 @@ impl Documents {
         self.entries.get(key).map(|(_, entry)| entry)
     }
 
-    pub fn get(&self, key: &str) -> Option<Object> {
-        match self.entry(key)? {
-            Entry::Document(text) => serde_json::from_str(text).ok(),
+    /// The key of the document itself, for that of a link.
+    pub fn follow<'a>(&'a self, key: &'a str) -> &'a str {
+        match self.entry(key) {
+            Some(Entry::Link(target)) => target,
+            _ => key,
+        }
+    }
+
+    fn document(&self, key: &str) -> Option<(&str, Facts)> {
+        match self.entry(self.follow(key))? {
+            Entry::Document(text, facts) => Some((text, *facts)),
             _ => None,
         }
+    }
+
+    pub fn get(&self, key: &str) -> Option<Value> {
+        serde_json::from_str(self.document(key)?.0).ok()
+    }
+
+    pub fn facts(&self, key: &str) -> Option<Facts> {
+        self.document(key).map(|(_, facts)| facts)
+    }
+
+    /// The documents of a collection in which `string` is a whole string, at any depth.
+    pub fn mentioning(&self, collection: &str, string: &str) -> Vec<(String, Value)> {
+        let needle = Value::from(string).to_string();
+        let has_it = |key: &&str| self.document(key).is_some_and(|it| it.0.contains(&needle));
+        let keys = self.list(collection).into_iter().filter(has_it);
+        keys.filter_map(|key| Some((key.to_owned(), self.get(key)?))).collect()
+    }
+
+    pub fn count(&self, collection: &str) -> usize {
+        self.members.get(collection).map_or(0, Vec::len)
+    }
+
+    pub fn last_number(&self, collection: &str) -> u64 {
+        match self.entry(collection) {
+            Some(Entry::Collection { last_number, .. }) => *last_number,
+            _ => 0,
+        }
+    }
+
+    /// Marks a collection as begun, and its numbers as used up to `number`.
+    pub fn count_up_to(&mut self, collection: &str, number: u64) {
+        let last_number = self.last_number(collection).max(number);
+        let closed = match self.entry(collection) {
+            Some(Entry::Document(..) | Entry::Link(_)) => return,
+            Some(Entry::Collection { closed, .. }) => *closed,
+            _ => false,
+        };
+        self.put(collection, Entry::Collection { closed, last_number });
     }
 
     /// The keys of a collection's documents, oldest first.
@@ -51,23 +127,23 @@ impl Documents {
             .collect()
     }
 
-    pub fn save(&mut self, key: &str, document: &Object) {
-        let text = serde_json::to_string(document).unwrap_or_default();
-        self.put(key, Entry::Document(text.into()));
+    pub fn save(&mut self, key: &str, document: &Value) {
+        let entry = Entry::Document(document.to_string().into(), Facts::of(document));
+        self.put(key, entry);
     }
 
     /// Adds or replaces an entry. A document that is replaced keeps its place in its collection.
     pub fn put(&mut self, key: &str, entry: Entry) {
         self.bytes += weight(key, &entry);
         match (self.entries.get_mut(key), entry) {
-            (Some((_, old @ Entry::Document(_))), new @ Entry::Document(_)) => {
+            (Some((_, old @ Entry::Document(..))), new @ Entry::Document(..)) => {
                 self.bytes -= weight(key, old);
                 *old = new;
             }
             (_, entry) => {
                 self.forget(key);
                 self.last_age += 1;
-                if let Entry::Document(_) = entry {
+                if let Entry::Document(..) | Entry::Link(_) = entry {
                     let members = self.members.entry(parent(key).to_owned()).or_default();
                     members.push(self.last_age);
                 }
@@ -105,16 +181,8 @@ pub(super) fn parent(key: &str) -> &str {
 
 fn weight(key: &str, entry: &Entry) -> usize {
     let text = match entry {
-        Entry::Document(text) => text.len(),
+        Entry::Document(text, _) | Entry::Link(text) => text.len(),
         _ => 0,
     };
     ENTRY_OVERHEAD_BYTES + 2 * key.len() + text
-}
-
-/// The fields of an object; any other value becomes the one field `value`.
-pub(super) fn object(value: Value) -> Object {
-    match value {
-        Value::Object(object) => object,
-        other => Object::from_iter([("value".to_owned(), other)]),
-    }
 }

@@ -2,11 +2,13 @@
 //! root. They need no token and have no limits.
 
 use http::header::CONTENT_LENGTH;
+use serde_json::json;
 
 use super::accounts::Principal;
 use super::dataset::Dataset;
 use super::parsed::{ParsedRequest, join};
 use super::reply::{self, GeneratedBody, Response, not_found};
+use super::resources::Resources;
 use super::{conditional, media};
 
 /// How the API's longer paths begin. No owner has one of these names.
@@ -18,7 +20,7 @@ fn implied_prefix(call: &ParsedRequest) -> Option<&'static str> {
     let [first, _, kind, _, ..] = call.path()[..] else {
         return None;
     };
-    let is_taken = first.starts_with('_') || API_ROOTS.split(' ').any(|root| root == first);
+    let is_taken = call.endpoint.is_some() || first.starts_with('_') || API_ROOTS.split(' ').any(|root| root == first);
     match kind {
         _ if is_taken || call.caller != Principal::Anonymous => None,
         "pull" | "commit" | "compare" => Some("_web"),
@@ -35,8 +37,10 @@ pub(super) fn serve(data: &mut Dataset, call: &ParsedRequest) -> Option<Response
             changes(data, owner, name, rest, true)
         }
         ["_web", owner, name, rest @ ..] => changes(data, owner, name, rest, false),
-        ["_raw", owner, name, "refs", "heads" | "tags", _, file @ ..]
-        | ["_raw", owner, name, _, file @ ..] => raw(data, call, owner, name, file),
+        ["_raw", owner, name, "refs", "heads" | "tags", revision, file @ ..]
+        | ["_raw", owner, name, revision, file @ ..] => {
+            raw(data, call, [owner, name, revision], file)
+        }
         ["_web" | "_raw", ..] => None,
         _ => return None,
     };
@@ -69,8 +73,8 @@ fn changes(
         _ => return None,
     };
     let origin = data.origin.clone();
-    let path = [&["repos", owner, name, collection], middle, &[last]].concat();
-    let place = data.locate_for(&Principal::Anonymous, &origin, &path)?;
+    let item = [middle, &[last]].concat().join("/");
+    let place = data.locate_for(&Principal::Anonymous, &["repos", owner, name, collection, &item])?;
     let repo = place.repo.as_ref()?;
     let onward = |status, host| {
         let repo_url = join(&format!("{origin}{host}"), &[&repo.owner, &repo.name]);
@@ -86,14 +90,13 @@ fn changes(
 fn raw(
     data: &mut Dataset,
     call: &ParsedRequest,
-    owner: &str,
-    name: &str,
+    [owner, name, revision]: [&str; 3],
     file: &[&str],
 ) -> Option<Response> {
     file.first()?;
-    let path = [&["repos", owner, name, "contents"], file].concat();
-    let place = data.locate_for(&call.caller, &call.base, &path)?;
-    media::render("raw", &place, &data.read(&place)?)
+    let place = data.locate_for(&call.caller, &["repos", owner, name, "contents", &file.join("/")])?;
+    let file = Resources::new(data, call).get(&place, &json!({"ref": revision}));
+    media::render("raw", &place, &file.ok()?)
 }
 
 fn download(size: u64) -> Response {

@@ -1,13 +1,11 @@
 //! A document as a diff, a patch or a raw file. The API and the token-free hosts give the same text.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
-use serde_json::json;
+use serde_json::Value;
 
-use super::dataset::ResolvedPath;
-use super::documents::{Object, object};
-use super::parsed::{ParsedRequest, as_strs};
+use super::parsed::ParsedRequest;
+use super::path::ResolvedPath;
 use super::reply::{self, Response};
+use super::resources::{decode_content, version_line};
 
 const PLAIN: &str = "text/plain; charset=utf-8";
 
@@ -15,11 +13,11 @@ const PLAIN: &str = "text/plain; charset=utf-8";
 pub(super) fn negotiate(
     call: &ParsedRequest,
     place: &ResolvedPath,
-    document: &Object,
+    document: &Value,
 ) -> Option<Response> {
-    let formats: &[&str] = match as_strs(&place.rest)[..] {
+    let formats: &[&str] = match place.rest()[..] {
         ["pulls" | "commits", _] | ["compare", _, ..] => &["diff", "patch"],
-        ["contents", ..] => &["raw"],
+        ["contents" | "readme", ..] | ["git", "blobs", _] => &["raw"],
         _ => &[],
     };
     let format = formats.iter().find(|it| call.accepts(&format!(".{it}")))?;
@@ -29,7 +27,7 @@ pub(super) fn negotiate(
     Some(response)
 }
 
-pub(super) fn render(format: &str, place: &ResolvedPath, document: &Object) -> Option<Response> {
+pub(super) fn render(format: &str, place: &ResolvedPath, document: &Value) -> Option<Response> {
     let line = version_line(place, document);
     let diff =
         format!("diff --git a/NOTES b/NOTES\n--- a/NOTES\n+++ b/NOTES\n@@ -0,0 +1 @@\n+{line}");
@@ -40,35 +38,8 @@ pub(super) fn render(format: &str, place: &ResolvedPath, document: &Object) -> O
             0
         )
         .into_bytes(),
-        "raw" => content(place, document),
+        "raw" => decode_content(document.get("content")?)?,
         _ => return None,
     };
     Some(reply::text(200, PLAIN, String::new()).map(|_| body.into()))
-}
-
-/// Completes a document under `contents` as a file.
-pub(super) fn file(place: &ResolvedPath, mut document: Object) -> Object {
-    let content = content(place, &document);
-    document.extend(object(json!({
-        "type": "file",
-        "size": content.len(),
-        "encoding": "base64",
-        "content": BASE64_STANDARD.encode(content),
-    })));
-    document
-}
-
-fn content(place: &ResolvedPath, document: &Object) -> Vec<u8> {
-    let written = document
-        .get("content")
-        .and_then(|it| BASE64_STANDARD.decode(it.as_str()?).ok());
-    written.unwrap_or_else(|| version_line(place, document).into_bytes())
-}
-
-/// A line that tells one document, and one version of it, from any other.
-fn version_line(place: &ResolvedPath, document: &Object) -> String {
-    let repo = place.repo.as_ref();
-    let repo = repo.map_or(String::new(), |it| format!("{}/{}", it.owner, it.name));
-    let version = document.get("version").cloned().unwrap_or_default();
-    format!("{repo} {}, version {version}\n", place.rest.join("/"))
 }

@@ -1,5 +1,5 @@
-//! A stand-in for GitHub that enforces its limits. It shares no code with the limiter, so that each
-//! checks the other.
+//! A stand-in for GitHub that enforces its limits. It shares only the table of routes with the
+//! limiter, so that each checks the other.
 //!
 //! [`Model`] is the whole of its behaviour, with no socket and no clock: a request and the elapsed time
 //! go in, a [`Reply`] comes out. [`Sandbox`] serves a model on loopback, and [`Sandbox::model`] reaches
@@ -13,20 +13,24 @@
 mod accounts;
 mod apps;
 mod conditional;
+mod contract;
 mod control;
+mod dataset;
 mod documents;
 mod graphql;
+mod history;
 mod hosts;
+mod json;
 mod limits;
 mod media;
 mod model;
-mod parsed;
-
-mod dataset;
-mod history;
 mod paging;
+mod parsed;
+mod path;
+mod rejection;
 mod reply;
 mod repos;
+mod resources;
 mod rest;
 mod routes;
 mod samples;

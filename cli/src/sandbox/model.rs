@@ -173,11 +173,11 @@ impl Model {
         }
         if rejection.is_none()
             && let Some(response) =
-                routes::for_apps(&mut self.data, &call, self.options.token_lifetime)
+                routes::for_apps(&mut self.data, &call, &self.options)
         {
             return self.inject_failure(response, action, false);
         }
-        let route = Route::of(&call);
+        let route = Route::of(&call, self.options.lenient);
         let cost = route.cost(&call, timing);
         let mut meter = self.meters.pop(&call.caller).unwrap_or_default();
         meter.anonymous = call.caller == Principal::Anonymous;
@@ -212,7 +212,9 @@ impl Model {
         if let Some(refusal) = self.admit(meter, cost, action) {
             return Some(self.refuse(call, cost, refusal));
         }
-        let response = conditional::apply(call.request, route.serve(&mut self.data, call));
+        let budget = meter.budget(&self.options, call.now, cost.resource);
+        let response = route.serve(&mut self.data, call, self.options.lenient, budget);
+        let response = conditional::apply(call.request, response);
         let summary = &mut self.history.summary;
         let unchanged = response.status() == StatusCode::NOT_MODIFIED;
         summary.not_modified += u64::from(unchanged);

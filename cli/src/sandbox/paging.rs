@@ -1,11 +1,10 @@
 //! Pages and their `Link` header.
 
 use http::header::LINK;
-use serde_json::{Value, json};
 use url::form_urlencoded::Serializer;
 
 use super::parsed::ParsedRequest;
-use super::reply::{self, Response, set};
+use super::reply::{Response, set};
 
 pub(super) struct Page {
     number: usize,
@@ -15,31 +14,28 @@ pub(super) struct Page {
 impl Page {
     pub fn of(call: &ParsedRequest) -> Self {
         let positive = |name| usize::try_from(call.number(name)?).ok().filter(|n| *n > 0);
+        let (default, largest) = match call.endpoint.as_ref().map(|it| it.route.page_sizes()) {
+            Some(Some(sizes)) => (sizes.default.into(), sizes.largest.into()),
+            Some(None) => return Self { number: 1, size: usize::MAX },
+            None => (30, 100),
+        };
         Self {
             number: positive("page").unwrap_or(1),
-            size: positive("per_page").unwrap_or(30).min(100),
+            size: positive("per_page").unwrap_or(default).min(largest).max(1),
         }
     }
 
-    pub fn cut<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
-        let before = (self.number - 1).saturating_mul(self.size);
-        items.into_iter().skip(before).take(self.size)
+    /// How many items come before it.
+    pub fn offset(&self) -> usize {
+        (self.number - 1).saturating_mul(self.size)
     }
 
-    /// The answer for this page of `total` items: an array, or an object that has one under `wrapper`.
-    pub fn answer(
-        &self,
-        call: &ParsedRequest,
-        url: &str,
-        wrapper: Option<&str>,
-        items: Vec<Value>,
-        total: usize,
-    ) -> Response {
-        let body = match wrapper {
-            Some(wrapper) => json!({"total_count": total, wrapper: items}),
-            None => items.into(),
-        };
-        let mut response = reply::json(200, &body);
+    pub fn cut<T>(&self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+        items.into_iter().skip(self.offset()).take(self.size)
+    }
+
+    /// Links `response` to the other pages of the `total` items at `url`.
+    pub fn link(&self, call: &ParsedRequest, url: &str, total: usize, mut response: Response) -> Response {
         let last = total.div_ceil(self.size);
         let (earlier, later) = (self.number > 1, self.number < last);
         let relations = [

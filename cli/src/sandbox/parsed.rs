@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use http::header::ACCEPT;
 use percent_encoding::percent_decode_str;
+use serde_json::Value;
 use url::Url;
 
 use super::accounts::Principal;
+use super::contract::{Endpoint, group_segments};
 use super::reply::{DiscardedBody, Request};
 use crate::http_syntax::{header_list, join_segments};
 
@@ -18,6 +20,8 @@ pub(super) struct ParsedRequest<'a> {
     /// What the URLs in the answer start with: the origin, and Enterprise Server's prefix if it was used.
     pub base: String,
     segments: Vec<String>,
+    /// Its operation, if GitHub's description has one for it.
+    pub endpoint: Option<Endpoint>,
     pub query: Vec<(String, String)>,
 }
 
@@ -36,7 +40,9 @@ impl<'a> ParsedRequest<'a> {
             _ => 0,
         };
         segments.drain(..prefix);
+        let segments = group_segments(request.method(), segments);
         Some(Self {
+            endpoint: Endpoint::find(request.method(), &as_strs(&segments)),
             request,
             caller,
             now,
@@ -56,12 +62,23 @@ impl<'a> ParsedRequest<'a> {
         Some(value)
     }
 
+    /// The query, as an object of strings.
+    pub fn parameters(&self) -> Value {
+        self.query.iter().cloned().collect()
+    }
+
     pub fn number(&self, name: &str) -> Option<u64> {
         self.parameter(name)?.parse().ok()
     }
 
     pub fn is_read(&self) -> bool {
         self.request.method().is_safe()
+    }
+
+    /// Some POSTs only read.
+    pub fn is_write(&self) -> bool {
+        let endpoint = self.endpoint.as_ref();
+        !endpoint.map_or(self.is_read(), |it| it.route.only_reads())
     }
 
     pub fn accepts(&self, media_type_part: &str) -> bool {

@@ -83,12 +83,15 @@ pub(super) fn json(status: u16, body: &Value) -> Response {
 }
 
 pub(super) fn error(status: u16, message: &str) -> Response {
-    let body = json!({
+    json(status, &error_body(status, message))
+}
+
+pub(super) fn error_body(status: u16, message: &str) -> Value {
+    json!({
         "message": message,
         "documentation_url": "https://docs.github.com/rest",
         "status": status.to_string(),
-    });
-    json(status, &body)
+    })
 }
 
 pub(super) fn not_found() -> Response {

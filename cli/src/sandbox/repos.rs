@@ -35,10 +35,21 @@ impl Repos {
         self.by_id.get(&id).cloned()
     }
 
+    /// The repository that has or had this name, if it has been named before.
+    pub fn known(&self, owner: &str, name: &str) -> Option<Repo> {
+        self.by_id(*self.ids.get(&key(owner, name))?)
+    }
+
+    /// Every repository that has been named, oldest first.
+    pub fn all(&self) -> Vec<Repo> {
+        let mut all = Vec::from_iter(self.by_id.values().cloned());
+        all.sort_by_key(|repo| repo.id);
+        all
+    }
+
     /// The repository that has or had this name.
     pub fn by_name(&mut self, owner: &str, name: &str) -> Repo {
-        let id = self.ids.get(&key(owner, name));
-        if let Some(repo) = id.and_then(|id| self.by_id(*id)) {
+        if let Some(repo) = self.known(owner, name) {
             return repo;
         }
         if self.forgettable.len() == CAPACITY

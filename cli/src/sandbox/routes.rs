@@ -1,29 +1,28 @@
 //! Sorts requests: what each costs, and which part of the sandbox answers it.
 
-use std::time::Duration;
-
 use http::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::accounts::Principal;
 use super::dataset::Dataset;
 use super::graphql::{self, Operation};
-use super::limits::{Cost, Timing};
-use super::paging::Page;
+use super::limits::{Cost, PrimaryLimit, Timing};
 use super::parsed::{ParsedRequest, join};
 use super::reply::{self, Response, not_found};
-use super::{rest, samples};
+use super::{Options, rest};
 
 pub(super) enum Route {
     Rest,
-    /// The operation, or why there is none.
-    Graphql(Result<Operation, String>),
+    /// The operation, or the errors for which there is none.
+    Graphql(Result<Operation, Vec<Value>>),
 }
 
 impl Route {
-    pub fn of(call: &ParsedRequest) -> Self {
+    pub fn of(call: &ParsedRequest, is_lenient: bool) -> Self {
         match (call.request.method(), &call.path()[..]) {
-            (&Method::POST, ["graphql"]) => Self::Graphql(Operation::parse(call.request.body())),
+            (&Method::POST, ["graphql"]) => {
+                Self::Graphql(Operation::parse(call.request.body(), is_lenient))
+            }
             _ => Self::Rest,
         }
     }
@@ -38,90 +37,59 @@ impl Route {
             (_, ["search", "code"]) => ("code_search", false, false),
             (_, ["search", ..]) => ("search", false, false),
             (_, [.., "issues" | "pulls" | "comments" | "reviews" | "replies"]) => {
-                ("core", !call.is_read(), method == Method::POST)
+                ("core", call.is_write(), method == Method::POST)
             }
-            _ => ("core", !call.is_read(), false),
+            _ => ("core", call.is_write(), false),
+        };
+        let endpoint = match &call.endpoint {
+            Some(endpoint) => endpoint.route.path().to_owned(),
+            None => without_parameters(&path),
         };
         Cost {
             resource,
-            endpoint: format!("{method} {}", endpoint(&path)),
+            endpoint: format!("{method} {endpoint}"),
             write,
             content,
             timing,
         }
     }
 
-    pub fn serve(&self, data: &mut Dataset, call: &ParsedRequest) -> Response {
-        let anonymous = call.caller == Principal::Anonymous;
+    /// `budget` is the caller's, before this request.
+    pub fn serve(
+        &self,
+        data: &mut Dataset,
+        call: &ParsedRequest,
+        is_lenient: bool,
+        budget: PrimaryLimit,
+    ) -> Response {
         let path = call.path();
-        if anonymous && (!call.is_read() || path.first() == Some(&"user")) {
-            return reply::error(401, "Requires authentication");
-        }
-        if let Self::Graphql(operation) = self {
-            return graphql::serve(data, call, operation);
-        }
-        match (call.is_read(), &path[..]) {
-            (_, ["user", ..]) if matches!(call.caller, Principal::Installation(_)) => {
+        let is_own = path.first() == Some(&"user");
+        match (self, &call.caller, &path[..]) {
+            (_, Principal::Anonymous, _) if call.is_write() || is_own => {
+                reply::error(401, "Requires authentication")
+            }
+            (Self::Graphql(operation), ..) => graphql::serve(data, call, operation, budget),
+            (_, Principal::Installation(_), _) if is_own => {
                 reply::error(403, "Resource not accessible by integration")
             }
-            (true, ["user"]) => reply::json(200, &samples::user(&call.base, &call.caller.login())),
-            (true, ["users", login]) => reply::json(200, &samples::user(&call.base, login)),
-            (true, ["search", kind]) => search(data, call, kind),
-            (true, ["user", "memberships", "orgs", org]) => membership(data, call, org),
-            (true, ["orgs", org, "members", login]) => member(data, call, org, login),
-            (true, ["orgs", _, "public_members", _]) => not_found(),
-            _ => rest::serve(data, call),
+            (.., ["orgs", org, "members", login]) if call.is_read() => member(data, call, org, login),
+            _ => rest::serve(data, call, is_lenient),
         }
     }
 }
 
-/// The path with its parameters blanked, as GitHub's reference would list it.
-fn endpoint(path: &[&str]) -> String {
+/// A guess at the template of a path that the description lacks.
+fn without_parameters(path: &[&str]) -> String {
     let (scope, rest) = match path {
         ["repos", _, _, rest @ ..] | ["repositories", _, rest @ ..] => ("repos", rest),
         [scope @ ("orgs" | "users"), _, rest @ ..] => (*scope, rest),
         rest => ("", rest),
     };
-    let mut parts = vec![scope];
-    for segment in rest {
-        let previous = parts.last().copied().unwrap_or_default();
-        if matches!(previous, "contents" | "compare" | "ref" | "refs") {
-            break;
-        }
-        let named = samples::is_collection(previous) && !samples::is_collection(segment);
-        let parameter = (named && parts.len() > 1) || segment.contains(char::is_numeric);
-        parts.push(if parameter { "*" } else { segment });
-    }
-    parts.join("/")
+    let fixed = rest.iter().filter(|it| !it.contains(char::is_numeric));
+    join(scope, &Vec::from_iter(fixed.copied()))
 }
 
-fn search(data: &Dataset, call: &ParsedRequest, kind: &str) -> Response {
-    let url = join(&call.base, &["search", kind]);
-    let page = Page::of(call);
-    let items = page.cut(1..=data.sample_count).map(|number| {
-        let name = samples::name(kind, number.into());
-        let url = join(&call.base, &["repos", "acme", "web", kind, &name]);
-        samples::document(kind, &name, &url, samples::SAMPLE_TIME).into()
-    });
-    let total = data.sample_count.into();
-    page.answer(call, &url, Some("items"), items.collect(), total)
-}
-
-fn membership(data: &Dataset, call: &ParsedRequest, org: &str) -> Response {
-    let login = call.caller.login();
-    if !data.accounts.is_member(org, &login) {
-        return not_found();
-    }
-    let body = json!({
-        "state": "active",
-        "role": "member",
-        "organization": {"login": org},
-        "user": samples::user(&call.base, &login),
-    });
-    reply::json(200, &body)
-}
-
-/// Only an insider learns who is a member. Others are sent to the public list, which is empty.
+/// Only an insider learns who is a member. Others are sent to the public list.
 fn member(data: &Dataset, call: &ParsedRequest, org: &str, login: &str) -> Response {
     if !data.accounts.is_insider(&call.caller, org) {
         let public = join(&call.base, &["orgs", org, "public_members", login]);
@@ -133,27 +101,19 @@ fn member(data: &Dataset, call: &ParsedRequest, org: &str, login: &str) -> Respo
     }
 }
 
-/// The routes that take an App's JWT. They take nothing else, and a JWT is good for no others.
-pub(super) fn for_apps(
-    data: &mut Dataset,
-    call: &ParsedRequest,
-    token_lifetime: Duration,
-) -> Option<Response> {
-    Some(
-        match (&call.caller, call.request.method(), &call.path()[..]) {
-            (Principal::App(app), &Method::GET, ["app"]) => reply::json(200, &json!({"id": app})),
-            (Principal::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
-                match id.parse() {
-                    Ok(id) => data
-                        .accounts
-                        .apps
-                        .issue(*app, id, call.now + token_lifetime),
-                    Err(_) => not_found(),
-                }
-            }
-            (Principal::App(_), _, ["app", ..]) => not_found(),
-            (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
-            _ => return None,
-        },
-    )
+/// The routes that take an App's JWT, which is good for no others. Those under `/app` take nothing else.
+pub(super) fn for_apps(data: &mut Dataset, call: &ParsedRequest, options: &Options) -> Option<Response> {
+    Some(match (&call.caller, call.request.method(), &call.path()[..]) {
+        (Principal::App(app), &Method::GET, ["app"]) => rest::answer(call, 200, json!({"id": app}), &Value::Null),
+        (Principal::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
+            let expiry = call.now + options.token_lifetime;
+            id.parse().map_or_else(|_| not_found(), |id| data.accounts.apps.issue(*app, id, expiry))
+        }
+        (Principal::App(_), _, ["app", ..] | ["orgs" | "users", _, "installation"] | ["repos", _, _, "installation"]) => {
+            rest::serve(data, call, options.lenient)
+        }
+        (.., ["app", ..]) if call.endpoint.is_none() && !options.lenient => not_found(),
+        (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
+        _ => return None,
+    })
 }

@@ -2,16 +2,19 @@
 //!
 //! A path is an API path such as `/repos/acme/web/issues`; a repository is `owner/name`.
 
-use serde_json::Value;
+use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use super::Model;
 use super::accounts::Principal;
 use super::apps::Installation;
-use super::dataset::ResolvedPath;
-use super::documents::{Entry, object};
-use super::parsed::{as_strs, split};
+use super::contract::ARRANGED;
+use super::documents::Entry;
+use super::json::{fields, items, overlay};
+use super::path::ResolvedPath;
 use super::repos::Repo;
-use super::samples::SAMPLE_TIME;
+use super::resources::{Resources, without_bookkeeping};
 
 impl Model {
     /// Changes a document by raising its `version` field, which starts at 0. In a collection, it
@@ -21,24 +24,25 @@ impl Model {
             return;
         };
         if self.data.is_collection(&place) {
-            let keys = self.data.list(&Principal::Anonymous, &place);
-            let first = keys.first().and_then(|key| split(key).pop());
-            place = place.child(first.as_deref().unwrap_or("1"));
+            let keys = self.data.keys(&place);
+            let first = keys.first().and_then(|key| self.data.locate_key(key));
+            place = first.unwrap_or_else(|| place.child("1"));
         }
-        self.data.change(&place, Default::default());
+        self.data.change(&place, json!({}), None);
     }
 
     /// Lays `fields` over a document, and raises its `version`.
     pub fn set(&mut self, path: &str, fields: Value) {
         if let Some(place) = self.place(path) {
-            self.data.change(&place, object(fields));
+            let earlier = self.data.read(&place).unwrap_or_default();
+            self.data.change(&place, arranged(fields, &earlier), None);
         }
     }
 
     /// Makes a path answer 404.
     pub fn remove(&mut self, path: &str) {
         if let Some(place) = self.place(path) {
-            self.data.documents.put(&place.key, Entry::Deleted);
+            self.data.delete(&place);
         }
     }
 
@@ -65,19 +69,21 @@ impl Model {
     /// Adds an item to the end of a collection.
     pub fn add(&mut self, path: &str, item: Value) {
         if let Some(place) = self.place(path) {
-            self.data.create(&place, object(item), SAMPLE_TIME);
+            self.data.create(&place, arranged(item, &Value::Null), None);
         }
     }
 
-    /// What a collection holds, oldest first. Looking adds no samples.
+    /// What a collection holds, in the order in which it was added. Looking adds no samples.
     pub fn items(&mut self, path: &str) -> Vec<Value> {
         let Some(place) = self.place(path) else {
             return Vec::new();
         };
-        let documents = &self.data.documents;
-        let keys = documents.list(&place.key).into_iter();
-        keys.filter_map(|key| documents.get(key).map(Value::Object))
-            .collect()
+        let keys = self.data.documents.list(&place.key).into_iter();
+        let keys = Vec::from_iter(keys.map(str::to_owned));
+        let documents = self.with_resources(|resources| {
+            Vec::from_iter(keys.iter().filter_map(|key| resources.by_key(key)))
+        });
+        documents.into_iter().map(without_bookkeeping).collect()
     }
 
     /// The number in `/repositories/ID`.
@@ -129,9 +135,29 @@ impl Model {
     }
 
     fn place(&mut self, path: &str) -> Option<ResolvedPath> {
-        let origin = self.data.origin.clone();
-        self.data.locate(&origin, &as_strs(&split(path)))
+        let place = self.data.locate_path(path)?;
+        self.with_resources(|resources| resources.storage(&place))
     }
+
+    fn with_resources<T>(&mut self, act: impl FnOnce(&mut Resources) -> T) -> T {
+        let base = self.data.origin.clone();
+        act(&mut Resources {
+            data: &mut self.data,
+            caller: &Principal::Anonymous,
+            base: &base,
+            now: Duration::ZERO,
+        })
+    }
+}
+
+/// `given`, marked so that answers show its fields, and those that `earlier` was given, whether or
+/// not GitHub's description has them.
+fn arranged(given: Value, earlier: &Value) -> Value {
+    let given = fields(given);
+    let kept = items(&earlier[ARRANGED]).iter().filter_map(Value::as_str);
+    let kept = kept.filter(|name| !given.contains_key(*name));
+    let names = Value::from_iter(kept.chain(given.keys().map(String::as_str)));
+    overlay(given.into(), json!({ARRANGED: names}))
 }
 
 fn owner_and_name(full_name: &str) -> (&str, &str) {

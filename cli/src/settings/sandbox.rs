@@ -65,6 +65,10 @@ pub struct SandboxOptions {
     #[arg(id = "sandbox-unlimited", long, help_heading = HEADING)]
     pub unlimited: bool,
 
+    /// Take any path, body and GraphQL field, not only those that GitHub describes
+    #[arg(id = "sandbox-lenient", long, help_heading = HEADING)]
+    pub lenient: bool,
+
     /// Refuse every Nth request with a secondary limit
     #[arg(id = "sandbox-refuse-every", long, value_name = "N", help_heading = HEADING)]
     pub refuse_every: Option<NonZeroU64>,
@@ -115,6 +119,7 @@ impl Default for SandboxOptions {
             penalty: Duration::from_mins(1),
             no_retry_after: false,
             unlimited: false,
+            lenient: false,
             refuse_every: None,
             fail_every: None,
             latency: Duration::ZERO,

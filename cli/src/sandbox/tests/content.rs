@@ -173,7 +173,7 @@ fn the_oldest_documents_and_log_entries_are_forgotten() {
     for n in 0..100 {
         documents.put(
             &format!("/notes/{n}"),
-            Entry::Document("x".repeat(1 << 20).into()),
+            Entry::Document("x".repeat(1 << 20).into(), Default::default()),
         );
     }
     assert_eq!(
