@@ -5,7 +5,7 @@
 use std::sync::LazyLock;
 
 pub use crate::api::fuzzing as api;
-use crate::exec::gh_config;
+use crate::gh_config;
 use crate::member::files::Login;
 pub use crate::plan::fuzzing as plan;
 pub use crate::relay::fuzzing as relay;

@@ -8,6 +8,7 @@ mod exec;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod gh_config;
 mod http_syntax;
 mod member;
 mod plan;

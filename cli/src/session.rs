@@ -2,6 +2,7 @@
 
 use ghpace_tokio::{ApiUrl, Builder, Client, Store, Token, find_token};
 
+use crate::gh_config;
 use crate::sandbox::{self, Sandbox};
 use crate::settings::Options;
 use crate::ui::{Console, usage};
@@ -47,10 +48,9 @@ impl Session {
             .timeout(options.timeout)
             .reporter(console.tick_interval(), move |report| screen.show(report));
         if finds_token {
-            let message = "no token was found, so requests are anonymous (60 an hour): set GH_TOKEN, or run `gh auth login`";
             match Self::token(options, &api)? {
                 Some(token) => builder = builder.credentials(token),
-                None => console.warn("anonymous", message),
+                None => console.warn("anonymous", &no_token_message(&api)),
             }
         }
         let client = builder.build().with_run(options.max_wait);
@@ -71,4 +71,17 @@ impl Session {
         };
         token.map_err(usage)
     }
+}
+
+/// Someone whose gh is logged in only to another host most likely meant that one.
+fn no_token_message(api: &ApiUrl) -> String {
+    let (asked, hosts) = (api.hostname(), gh_config::logged_in_hosts());
+    let advice = match hosts.first() {
+        Some(other) if !hosts.iter().any(|host| host.eq_ignore_ascii_case(&asked)) => format!(
+            "gh is logged in to {}, not {asked}; to go there, pass --hostname {other}",
+            hosts.join(" and ")
+        ),
+        _ => "set GH_TOKEN, or run `gh auth login`".into(),
+    };
+    format!("no token was found, so requests are anonymous (60 an hour): {advice}")
 }

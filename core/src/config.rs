@@ -116,6 +116,7 @@ pub struct Capabilities {
     pub(crate) store: bool,
     pub(crate) credentials: bool,
     pub(crate) heartbeat: bool,
+    pub(crate) probes: bool,
     pub(crate) tick_interval: Option<Duration>,
 }
 
@@ -135,6 +136,13 @@ impl Capabilities {
     /// The driver calls [`Pacer::heartbeat`](crate::Pacer::heartbeat) while requests are out.
     pub fn heartbeat(mut self, present: bool) -> Self {
         self.heartbeat = present;
+        self
+    }
+
+    /// The driver sends no body with a head that is marked as a [`Probe`](crate::Probe). In an
+    /// outage, a free read then tests whether GitHub is back; otherwise the next write does.
+    pub fn probes(mut self, present: bool) -> Self {
+        self.probes = present;
         self
     }
 

@@ -37,6 +37,8 @@ pub struct CallOptions {
     pub(crate) max_wait: Option<Duration>,
     pub(crate) patience: Option<Duration>,
     pub(crate) keep_redirects: bool,
+    pub(crate) verbatim: bool,
+    pub(crate) ignores_last_page: bool,
     pub(crate) priority: Option<Priority>,
     pub(crate) caller: u64,
     pub(crate) cache_pool: Option<String>,
@@ -73,6 +75,13 @@ impl CallOptions {
     /// Gives this request another priority than the [`Config`](crate::Config::priority)'s.
     pub fn priority(mut self, priority: Priority) -> Self {
         self.priority = Some(priority);
+        self
+    }
+
+    /// Says that the caller does not use the link to a list's last page. A 304 cannot confirm that
+    /// link, so a first page that has one is otherwise fetched anew, which costs quota.
+    pub fn ignores_last_page(mut self, ignores: bool) -> Self {
+        self.ignores_last_page = ignores;
         self
     }
 

@@ -19,6 +19,12 @@ pub enum Payload<'a> {
     Once,
 }
 
+/// In the extensions of a [`Command::Send`], marks a request of the core's own, which must go without
+/// the call's body. Only a driver with that [capability](crate::Capabilities::probes) is given one.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Probe;
+
 /// What a driver must do next, and which [`Event`] it answers with.
 ///
 /// This enum is exhaustive, because a driver cannot execute a command that it does not know.

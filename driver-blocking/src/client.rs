@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, iter, mem};
 
-use ghpace_core::{ApiUrl, Config, Error, Pacer, Pager, Status, Summary};
+use ghpace_core::{ApiUrl, CallOptions, Config, Error, Pacer, Pager, Status, Summary};
 use http::{Request, Response};
 
 use crate::drive::Services;
@@ -48,10 +48,16 @@ impl Client {
     /// Each page of a listing, asked for only when it is wanted. The iterator ends after an error,
     /// or after a response with no link to a next page, such as a 404. That response is a page
     /// like any other, so check each status.
+    ///
+    /// A page from the cache has no [link to the last page](CallOptions::ignores_last_page).
     pub fn pages(
         &self,
-        first: Request<()>,
+        mut first: Request<()>,
     ) -> impl Iterator<Item = Result<Response<Body>, Error>> + Send + use<> {
+        let options: CallOptions = first.extensions_mut().remove().unwrap_or_default();
+        first
+            .extensions_mut()
+            .insert(options.ignores_last_page(true));
         let (client, mut pager) = (self.clone(), Pager::new(self.api()));
         let mut next = Ok(Some(first.uri().clone()));
         iter::from_fn(move || {

@@ -5,7 +5,7 @@ use std::task::{Context, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use ghpace_core::{Call, Command, Error, Event, Fault, Pacer, Report, StoreOp, WriteWatch};
+use ghpace_core::{Call, Command, Error, Event, Fault, Pacer, Probe, Report, StoreOp, WriteWatch};
 use ghpace_store::Store;
 use http::{Request, Response};
 
@@ -49,9 +49,11 @@ impl Services {
             event = match command {
                 Command::Send(head) => {
                     tracing::debug!("sending");
-                    let response = self
-                        .transport
-                        .send(Request::from_parts(head, outgoing.replay()));
+                    let body = match head.extensions.get() {
+                        Some(Probe { .. }) => Body::empty(),
+                        None => outgoing.replay(),
+                    };
+                    let response = self.transport.send(Request::from_parts(head, body));
                     response
                         .map(Response::into_parts)
                         .map_or_else(Event::Failed, |(head, body)| {

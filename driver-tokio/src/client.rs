@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use futures_util::{Stream, stream};
 use ghpace_core::unstable::PacerExt;
-use ghpace_core::{ApiUrl, BoxError, Config, Error, Pacer, Pager, Status, Summary};
+use ghpace_core::{ApiUrl, BoxError, CallOptions, Config, Error, Pacer, Pager, Status, Summary};
 use http::{Request, Response};
 use tower::Service;
 use tower::util::BoxCloneSyncService;
@@ -84,10 +84,16 @@ impl Client {
     /// Each page of a listing, asked for only when it is wanted. The stream ends after an error, or
     /// after a response with no link to a next page, such as a 404. That response is a page
     /// like any other, so check each status.
+    ///
+    /// A page from the cache has no [link to the last page](CallOptions::ignores_last_page).
     pub fn pages(
         &self,
-        first: Request<()>,
+        mut first: Request<()>,
     ) -> impl Stream<Item = Result<Response<Body>, Error>> + Send + Unpin + use<> {
+        let options: CallOptions = first.extensions_mut().remove().unwrap_or_default();
+        first
+            .extensions_mut()
+            .insert(options.ignores_last_page(true));
         let next = Ok(Some(first.uri().clone()));
         let start = (self.clone(), first, Pager::new(self.api()), next);
         Box::pin(stream::try_unfold(

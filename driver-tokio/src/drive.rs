@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::future::{Either, select};
-use ghpace_core::{BoxError, Call, Command, Error, Event, Fault, Report, StoreOp};
+use ghpace_core::{BoxError, Call, Command, Error, Event, Fault, Probe, Report, StoreOp};
 use ghpace_store::Store;
 use ghpace_store::unstable::execute_at_once;
 use http::{Request, Response};
@@ -59,7 +59,11 @@ impl PaceLayer {
                 event = match command {
                     Command::Send(head) => {
                         turns.0.clear();
-                        let request = Request::from_parts(head, outgoing.replay());
+                        let body = match head.extensions.get() {
+                            Some(Probe { .. }) => Body::empty(),
+                            None => outgoing.replay(),
+                        };
+                        let request = Request::from_parts(head, body);
                         match self
                             .with_heartbeat(pin!(send(&mut transport, request)))
                             .await
@@ -76,7 +80,8 @@ impl PaceLayer {
                     Command::Read { max, .. } => {
                         let read =
                             read_limit::take_start(&mut incoming, max, limit.as_ref(), &mut turns);
-                        match self.with_heartbeat(pin!(read)).await {
+                        let outcome = self.with_heartbeat(pin!(read)).await;
+                        match outcome {
                             Ok((bytes, complete)) => Event::Body { bytes, complete },
                             Err(cause) => {
                                 turns.0.clear();

@@ -1,6 +1,7 @@
 //! The default transport: HTTP/1.1 on hyper-util and rustls. It sends each request once.
 
 mod connect;
+mod gzip;
 mod stall;
 
 use std::error::Error;
@@ -10,6 +11,8 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures_util::TryFutureExt;
+use futures_util::future::MapOk;
 use http::header::CONTENT_LENGTH;
 use http::{Method, Request, Response};
 use http_body::Body;
@@ -17,7 +20,6 @@ use hyper::body::Incoming;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use tower::{BoxError, Service};
-use tower_http::decompression::{Decompression, DecompressionBody, ResponseFuture};
 
 use self::connect::Connector;
 
@@ -49,9 +51,9 @@ impl<B> Service<Request<B>> for Https<B>
 where
     B: Body<Data = Bytes, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    type Response = Response<DecompressionBody<Incoming>>;
+    type Response = Response<crate::Body>;
     type Error = legacy::Error;
-    type Future = ResponseFuture<legacy::ResponseFuture>;
+    type Future = MapOk<legacy::ResponseFuture, fn(Response<Incoming>) -> Self::Response>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), legacy::Error>> {
         Poll::Ready(Ok(()))
@@ -66,7 +68,8 @@ where
                 .entry(CONTENT_LENGTH)
                 .or_insert(0.into());
         }
-        Decompression::new(&*self.0).call(request)
+        gzip::ask(request.headers_mut());
+        self.0.request(request).map_ok(gzip::undo)
     }
 }
 

@@ -13,6 +13,11 @@ pub(super) enum Cursor {
     Absent,
 }
 
+/// Whether an answer says if there are more pages.
+pub(super) fn is_in(page: &[u8]) -> bool {
+    serde_json::from_slice(page).is_ok_and(|page| !matches!(find(&page, ""), Ok(Cursor::Absent)))
+}
+
 /// Reads the outermost `pageInfo`: those below it belong to the connections of single items.
 pub(super) fn find(page: &Value, query: &str) -> anyhow::Result<Cursor> {
     let mut queue: VecDeque<_> = page.get("data").into_iter().collect();

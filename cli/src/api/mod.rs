@@ -35,10 +35,12 @@ pub async fn run(
     let session = Session::open(options)?;
     let prepared = PreparedRequest::new(args, session.client.api()).map_err(usage)?;
 
-    let ended = PageLoop::new(args, &session, prepared)?
-        .run(&mut printer)
-        .await;
-    let complete = matches!(ended, Ok(Exit::Done));
+    let mut pages = PageLoop::new(args, &session, prepared, output.include)?;
+    let ended = pages.run(&mut printer).await;
+    let complete = match ended {
+        Ok(Exit::Failed) => pages.reached_end,
+        _ => matches!(ended, Ok(Exit::Done)),
+    };
     session.console.clear();
     let closed = printer.finish(complete);
     // What stopped the work matters more than any trouble in tidying up after it.

@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use anyhow::{Context, anyhow, ensure};
 use ghpace_core::unstable::PacerExt;
 use ghpace_core::{Pager, Payload};
-use ghpace_tokio::{Body, Outcome, Receipt};
-use http::Response;
+use ghpace_tokio::{Body, CallOptions, Outcome, Receipt};
 use http::response::Parts;
+use http::{Response, StatusCode};
 use http_body_util::BodyExt;
 use serde_json::json;
 
@@ -25,6 +25,12 @@ pub(super) struct PageLoop<'a> {
     interrupt: Interrupt,
     pager: Pager,
     cursors: HashSet<String>,
+    /// Whether the page links are shown, and not just followed.
+    shows_links: bool,
+    /// Some GraphQL page had errors beside its data.
+    had_errors: bool,
+    /// Whether every page came, with errors or without.
+    pub(super) reached_end: bool,
 }
 
 impl<'a> PageLoop<'a> {
@@ -32,6 +38,7 @@ impl<'a> PageLoop<'a> {
         args: &'a RequestOptions,
         session: &'a Session,
         prepared: PreparedRequest,
+        shows_headers: bool,
     ) -> anyhow::Result<Self> {
         let (head, _) = prepared.request()?.into_parts();
         let bytes = prepared.bytes();
@@ -50,10 +57,13 @@ impl<'a> PageLoop<'a> {
             interrupt: Interrupt::listen(&session.console)?,
             pager: Pager::new(session.client.api()),
             cursors: HashSet::new(),
+            shows_links: shows_headers || args.verbose,
+            had_errors: false,
+            reached_end: false,
         })
     }
 
-    pub(super) async fn run(mut self, printer: &mut Printer) -> anyhow::Result<Exit> {
+    pub(super) async fn run(&mut self, printer: &mut Printer) -> anyhow::Result<Exit> {
         loop {
             let Some(response) = self.send().await? else {
                 return Ok(Exit::Interrupted);
@@ -80,7 +90,10 @@ impl<'a> PageLoop<'a> {
             let url = prepared.url.to_string();
             verbose::request(&prepared.method, &url, &prepared.headers, prepared.json())
         });
-        let sent = (self.interrupt).send(&self.session.client, prepared.request()?, |_| Ok(()));
+        let mut request = prepared.request()?;
+        let options = CallOptions::new().ignores_last_page(!self.shows_links);
+        request.extensions_mut().insert(options);
+        let sent = (self.interrupt).send(&self.session.client, request, |_| Ok(()));
         Ok(sent.await.transpose()?)
     }
 
@@ -99,7 +112,9 @@ impl<'a> PageLoop<'a> {
         self.trace("response", || verbose::response(&head, redirected));
         let shown = printer.head(&head);
 
-        if receipt.outcome() != Outcome::Ok {
+        let may_have_data =
+            self.args.paginate && self.prepared.graphql && head.status == StatusCode::OK;
+        if receipt.outcome() != Outcome::Ok && !may_have_data {
             // If the body breaks off, the status alone is reported.
             let body = read_whole(body).await.unwrap_or_default();
             return Ok(Some(self.fail(&head, &receipt, &body, printer)));
@@ -115,16 +130,28 @@ impl<'a> PageLoop<'a> {
         }
 
         let page = self.after_success(read_whole(body).await)?;
-        if self.prepared.graphql && has_errors(&page) {
+        let is_flawed = self.prepared.graphql && has_errors(&page);
+        if is_flawed && !(may_have_data && cursor::is_in(&page)) {
             return Ok(Some(self.fail(&head, &receipt, &page, printer)));
         }
         self.after_success(printer.page(&page))?;
+        // One node that cannot be resolved is no reason to lose the pages after it.
+        if is_flawed {
+            self.had_errors = true;
+            self.report(&head, &receipt, &page);
+        }
         let more = match (self.args.paginate, self.prepared.graphql) {
             (false, _) => false,
             (true, true) => self.follow_cursor(&page)?,
             (true, false) => next?.map(|url| self.prepared.url = url).is_some(),
         };
-        Ok((!more).then_some(Exit::Done))
+        self.reached_end = !more;
+        let exit = if self.had_errors {
+            Exit::Failed
+        } else {
+            Exit::Done
+        };
+        Ok((!more).then_some(exit))
     }
 
     fn follow_cursor(&mut self, page: &[u8]) -> anyhow::Result<bool> {
@@ -161,9 +188,14 @@ impl<'a> PageLoop<'a> {
     fn fail(&self, head: &Parts, receipt: &Receipt, body: &[u8], printer: &mut Printer) -> Exit {
         // A closed stdout must not hide the failure.
         drop(printer.failure(head, body));
+        self.report(head, receipt, body);
+        Exit::Failed
+    }
+
+    fn report(&self, head: &Parts, receipt: &Receipt, body: &[u8]) {
         let name = head.status.canonical_reason().unwrap_or("Failed");
         let reason = error_message(body).unwrap_or_else(|| name.into());
-        let mut lines = vec![match head.status.is_success() {
+        let mut lines = vec![match head.status.is_success() && self.prepared.graphql {
             true => format!("GraphQL: {reason}"),
             false => format!("{reason} (HTTP {})", head.status.as_u16()),
         }];
@@ -180,7 +212,6 @@ impl<'a> PageLoop<'a> {
         self.session
             .console
             .error_with("failed", &lines.join("\n"), fields);
-        Exit::Failed
     }
 
     fn trace(&self, event: &str, lines: impl FnOnce() -> Vec<String>) {

@@ -3,7 +3,6 @@
 mod child;
 mod environment;
 mod gh;
-pub mod gh_config;
 mod peer_check;
 
 use std::ffi::OsString;
@@ -18,7 +17,7 @@ use self::child::Supervisor;
 pub use self::child::die_of;
 use self::environment::variable;
 pub use self::gh::arguments;
-use self::gh_config::GhConfig;
+use crate::gh_config::{self, GhConfig};
 use crate::relay::{Listener, MaxWaitScope, PassThrough, Relay, allow_many_connections};
 use crate::session::Session;
 use crate::settings::{Options, RelayOptions};

@@ -8,7 +8,7 @@ use futures_util::stream::FuturesUnordered;
 
 use super::file::Plan;
 use super::report::ResultPrinter;
-use super::send::{JOURNAL_FAILED, Sender};
+use super::send::Sender;
 use super::sequencer::{Command, Finished, Sequencer, Stop, Task};
 
 /// An error means that the plan cannot be read or results printed. No write is in flight then.
@@ -61,10 +61,6 @@ pub async fn execute(
     let closing = sequencer.close(sender.interrupt.is_requested());
     for finished in &closing.finished {
         printer.result(finished, true).await?;
-    }
-    for index in closing.unsent {
-        let recorded = sender.journal.with(|journal| journal.unsent(index));
-        recorded.context(JOURNAL_FAILED)?;
     }
     for (task, step) in closing.recorded.into_iter().zip(steps) {
         printer.result(&sender.replay(step?, task), true).await?;

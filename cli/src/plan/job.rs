@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ghpace_core::unstable::{PacerExt, endpoint_of, relay};
+use ghpace_core::unstable::{CallOptionsExt, PacerExt, endpoint_of, relay};
 use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload};
 use http::{Request, request};
 use serde_json::json;
@@ -170,8 +170,11 @@ impl Target {
         };
         head.method = step.method.clone();
         head.headers = step.headers.clone();
-        head.extensions
-            .insert(CallOptions::new().repeatable(step.retry));
+        let options = CallOptions::new()
+            .repeatable(step.retry)
+            .ignores_last_page(true)
+            .verbatim(step.accept.contains(&http::StatusCode::ACCEPTED));
+        head.extensions.insert(options);
         Ok(head)
     }
 

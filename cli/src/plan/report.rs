@@ -25,6 +25,8 @@ pub struct ResultPrinter<'a> {
     started: Instant,
     steps: u64,
     ok: u64,
+    /// Those of the `ok` lines whose answers leave things out.
+    incomplete: u64,
     failed: u64,
     unknown: u64,
     from_journal: u64,
@@ -45,6 +47,7 @@ impl<'a> ResultPrinter<'a> {
             started: Instant::now(),
             steps: steps as u64,
             ok: 0,
+            incomplete: 0,
             failed: 0,
             unknown: 0,
             from_journal: 0,
@@ -73,6 +76,7 @@ impl<'a> ResultPrinter<'a> {
         let (count, event, what) = match answer.outcome {
             Outcome::Ok => {
                 self.ok += 1;
+                self.incomplete += u64::from(answer.incomplete.is_some());
                 return Ok(());
             }
             Outcome::Failed => (&mut self.failed, "line_failed", "failed"),
@@ -126,6 +130,9 @@ impl<'a> ResultPrinter<'a> {
         ];
         let (lines, time) = (plural(self.steps, "line"), duration_text(elapsed));
         let mut text = format!("{lines} in {time}: {} ok", self.ok);
+        if self.incomplete > 0 {
+            text += &format!(" ({} incomplete)", self.incomplete);
+        }
         for (lines, what) in others.into_iter().filter(|(lines, _)| *lines > 0) {
             text += &format!(", {lines} {what}");
         }
@@ -143,6 +150,7 @@ impl<'a> ResultPrinter<'a> {
         let fields = json!({
             "lines": self.steps,
             "ok": self.ok,
+            "incomplete": self.incomplete,
             "failed": self.failed,
             "unknown": self.unknown,
             "not_run": not_run,

@@ -32,6 +32,9 @@ pub struct StepResult {
     pub status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Why a success lacks some of what was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub incomplete: Option<String>,
     /// The next page, so that a first page is not mistaken for the whole list.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
@@ -47,6 +50,7 @@ impl StepResult {
             outcome,
             status: None,
             error: None,
+            incomplete: None,
             next: None,
             body: None,
             body_base64: None,

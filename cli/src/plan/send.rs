@@ -108,7 +108,11 @@ impl Sender<'_> {
             _ => Outcome::Unknown,
         });
         answer.status = Some(response.status().as_u16());
-        answer.error = receipt.and_then(Receipt::hint).map(str::to_owned);
+        let hint = receipt.and_then(Receipt::hint);
+        answer.error = hint
+            .filter(|_| answer.outcome != Outcome::Ok)
+            .map(str::to_owned);
+        answer.incomplete = receipt.and_then(Receipt::incomplete).map(str::to_owned);
         let next = Pager::new(self.client.api()).next(&response);
         answer.next = next.ok().flatten().map(|uri| uri.to_string());
         let (head, body) = response.into_parts();

@@ -63,13 +63,14 @@ impl<A: Responder> Relay<A> {
         })
     }
 
-    /// Makes it one user's own: it keeps no access log, and their gh may also reach the hosts in `sites`.
+    /// Makes it one user's own: it keeps no access log, and their gh may reach any host. Only
+    /// the GitHubs in `sites` are sent its credentials.
     pub fn private(
         self,
         sites: Vec<String>,
         peer_check: fn(Addresses) -> bool,
     ) -> anyhow::Result<Self> {
-        let routes = Routes::new(self.session.client.api(), sites)?;
+        let routes = Routes::new(self.session.client.api(), sites)?.for_one_user();
         Ok(Self {
             routes,
             peer_check: Some(peer_check),

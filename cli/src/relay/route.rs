@@ -1,4 +1,4 @@
-//! Where on GitHub a request goes. It can go nowhere else.
+//! Where on GitHub a request goes. Only one user's own relay lets their gh go anywhere else.
 
 use std::num::NonZeroUsize;
 
@@ -27,6 +27,9 @@ pub struct Routes {
     is_loopback_api: bool,
     /// The GitHubs that gh may name on a Unix socket.
     sites: Vec<String>,
+    /// Whether gh may reach any host, as it could without the relay: it fetches attestations and trust
+    /// roots from hosts that no redirect names.
+    reaches_any_host: bool,
     /// The hosts that GitHub has lately redirected gh to, each with its scheme.
     downloads: Mutex<LruCache<Authority, Scheme>>,
 }
@@ -52,11 +55,20 @@ impl Routes {
                 .chain([api.hostname()])
                 .map(|site| site.to_ascii_lowercase())
                 .collect(),
+            reaches_any_host: false,
             api: api.clone(),
             rest,
             uploads,
             downloads: LruCache::sparse(MAX_DOWNLOAD_HOSTS).into(),
         })
+    }
+
+    /// For a socket that only one user's processes can reach.
+    pub fn for_one_user(self) -> Self {
+        Self {
+            reaches_any_host: true,
+            ..self
+        }
     }
 
     /// For a request to the relay's own `origin`, in github.com's layout or in Enterprise Server's.
@@ -125,6 +137,7 @@ impl Routes {
     ) -> Result<String, Rejection> {
         let scheme = self.downloads.lock().peek(host).map(Scheme::to_string);
         let scheme = scheme.filter(|_| matches!(head.method, Method::GET | Method::HEAD));
+        let scheme = scheme.or_else(|| self.scheme_elsewhere(host));
         head.headers.remove(AUTHORIZATION);
         head.headers.remove(COOKIE);
         // A download's URL is signed and used once, so caching it would only waste room.
@@ -134,6 +147,16 @@ impl Routes {
             let why = format!("this relay serves {}, and does not go to {host}", self.api);
             Rejection::new(StatusCode::MISDIRECTED_REQUEST, why)
         })
+    }
+
+    /// A request on a socket does not say its scheme. A rehearsal stays on loopback.
+    fn scheme_elsewhere(&self, host: &Authority) -> Option<String> {
+        let scheme = match self.is_loopback_api {
+            true if is_loopback(host.host()) => self.rest.split(':').next()?,
+            true => return None,
+            false => "https",
+        };
+        self.reaches_any_host.then(|| scheme.into())
     }
 
     /// `rest` and `uploads` are the roots of those two as the client knows them.
@@ -280,6 +303,24 @@ mod tests {
             Some("https://storage.example/a")
         );
         assert_eq!(by_host(&routes, "storage.example", "PUT /a"), None);
+    }
+
+    #[test]
+    fn one_users_socket_reaches_other_hosts_without_a_credential() {
+        let real = routes("https://api.github.com").for_one_user();
+        let mut head = head("GET /bundle?sig=1");
+        head.headers
+            .insert(AUTHORIZATION, HeaderValue::from_static("token a"));
+        let route = real.by_host(&mut head, &"blob.example".parse().unwrap());
+        assert_eq!(route.unwrap().uri, "https://blob.example/bundle?sig=1");
+        assert_eq!(head.headers.get(AUTHORIZATION), None);
+
+        let rehearsal = routes("http://127.0.0.1:9").for_one_user();
+        assert_eq!(by_host(&rehearsal, "blob.example", "GET /a"), None);
+        assert_eq!(
+            by_host(&rehearsal, "127.0.0.1:10", "GET /a").as_deref(),
+            Some("http://127.0.0.1:10/a")
+        );
     }
 
     #[test]

@@ -82,9 +82,14 @@ impl Dataset {
 
     pub fn read(&self, place: &ResolvedPath) -> Option<Value> {
         let documents = &self.documents;
-        match (documents.entry(&place.key), documents.entry(parent(&place.key))) {
+        match (
+            documents.entry(&place.key),
+            documents.entry(parent(&place.key)),
+        ) {
             (Some(Entry::Document(..) | Entry::Link(_)), _) => documents.get(&place.key),
-            (Some(Entry::Deleted), _) | (None, Some(Entry::Collection { closed: true, .. })) => None,
+            (Some(Entry::Deleted), _) | (None, Some(Entry::Collection { closed: true, .. })) => {
+                None
+            }
             _ if self.is_taken_by_twin(place) => None,
             _ => Some(unwritten(place)),
         }
@@ -104,7 +109,13 @@ impl Dataset {
     pub fn keys(&mut self, collection: &ResolvedPath) -> Vec<String> {
         if self.documents.entry(&collection.key).is_none() {
             let count = match collection.in_repo().as_deref() {
-                Some(["issues" | "pulls" | "commits", _, "comments" | "reviews" | "statuses"])
+                Some(
+                    [
+                        "issues" | "pulls" | "commits",
+                        _,
+                        "comments" | "reviews" | "statuses",
+                    ],
+                )
                 | Some(["issues" | "pulls", "comments"] | ["releases", _, "assets"]) => 0,
                 _ => self.sample_count.into(),
             };
@@ -119,7 +130,8 @@ impl Dataset {
         for number in 1..=count {
             let item = collection.child(&samples::name(naming_field, number));
             if self.documents.entry(&item.key).is_none() && !self.is_taken_by_twin(&item) {
-                self.documents.save(&item.key, &samples::document(&item, naming_field));
+                self.documents
+                    .save(&item.key, &samples::document(&item, naming_field));
             }
         }
         if count > 0 {
@@ -172,7 +184,8 @@ impl Dataset {
         loop {
             number += 1;
             let name = samples::name(naming_field, number);
-            let is_free = |it: &&ResolvedPath| self.documents.entry(&join(&it.key, &[&name])).is_none();
+            let is_free =
+                |it: &&ResolvedPath| self.documents.entry(&join(&it.key, &[&name])).is_none();
             if sharing.iter().all(is_free) {
                 return (collection.child(&name), number);
             }

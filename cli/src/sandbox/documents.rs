@@ -40,7 +40,11 @@ pub(super) struct Facts {
 
 impl Facts {
     fn of(document: &Value) -> Self {
-        let seconds = |name| text(&document[name]).parse().map_or(0, Timestamp::as_second);
+        let seconds = |name| {
+            text(&document[name])
+                .parse()
+                .map_or(0, Timestamp::as_second)
+        };
         Self {
             created: seconds("created_at"),
             updated: seconds("updated_at"),
@@ -95,7 +99,8 @@ impl Documents {
         let needle = Value::from(string).to_string();
         let has_it = |key: &&str| self.document(key).is_some_and(|it| it.0.contains(&needle));
         let keys = self.list(collection).into_iter().filter(has_it);
-        keys.filter_map(|key| Some((key.to_owned(), self.get(key)?))).collect()
+        keys.filter_map(|key| Some((key.to_owned(), self.get(key)?)))
+            .collect()
     }
 
     pub fn count(&self, collection: &str) -> usize {
@@ -117,7 +122,13 @@ impl Documents {
             Some(Entry::Collection { closed, .. }) => *closed,
             _ => false,
         };
-        self.put(collection, Entry::Collection { closed, last_number });
+        self.put(
+            collection,
+            Entry::Collection {
+                closed,
+                last_number,
+            },
+        );
     }
 
     /// The keys of a collection's documents, oldest first.

@@ -20,7 +20,9 @@ fn implied_prefix(call: &ParsedRequest) -> Option<&'static str> {
     let [first, _, kind, _, ..] = call.path()[..] else {
         return None;
     };
-    let is_taken = call.endpoint.is_some() || first.starts_with('_') || API_ROOTS.split(' ').any(|root| root == first);
+    let is_taken = call.endpoint.is_some()
+        || first.starts_with('_')
+        || API_ROOTS.split(' ').any(|root| root == first);
     match kind {
         _ if is_taken || call.caller != Principal::Anonymous => None,
         "pull" | "commit" | "compare" => Some("_web"),
@@ -37,7 +39,15 @@ pub(super) fn serve(data: &mut Dataset, call: &ParsedRequest) -> Option<Response
             changes(data, owner, name, rest, true)
         }
         ["_web", owner, name, rest @ ..] => changes(data, owner, name, rest, false),
-        ["_raw", owner, name, "refs", "heads" | "tags", revision, file @ ..]
+        [
+            "_raw",
+            owner,
+            name,
+            "refs",
+            "heads" | "tags",
+            revision,
+            file @ ..,
+        ]
         | ["_raw", owner, name, revision, file @ ..] => {
             raw(data, call, [owner, name, revision], file)
         }
@@ -74,7 +84,10 @@ fn changes(
     };
     let origin = data.origin.clone();
     let item = [middle, &[last]].concat().join("/");
-    let place = data.locate_for(&Principal::Anonymous, &["repos", owner, name, collection, &item])?;
+    let place = data.locate_for(
+        &Principal::Anonymous,
+        &["repos", owner, name, collection, &item],
+    )?;
     let repo = place.repo.as_ref()?;
     let onward = |status, host| {
         let repo_url = join(&format!("{origin}{host}"), &[&repo.owner, &repo.name]);
@@ -94,7 +107,10 @@ fn raw(
     file: &[&str],
 ) -> Option<Response> {
     file.first()?;
-    let place = data.locate_for(&call.caller, &["repos", owner, name, "contents", &file.join("/")])?;
+    let place = data.locate_for(
+        &call.caller,
+        &["repos", owner, name, "contents", &file.join("/")],
+    )?;
     let file = Resources::new(data, call).get(&place, &json!({"ref": revision}));
     media::render("raw", &place, &file.ok()?)
 }

@@ -172,8 +172,7 @@ impl Model {
             return self.inject_failure(response, action, false);
         }
         if rejection.is_none()
-            && let Some(response) =
-                routes::for_apps(&mut self.data, &call, &self.options)
+            && let Some(response) = routes::for_apps(&mut self.data, &call, &self.options)
         {
             return self.inject_failure(response, action, false);
         }

@@ -16,7 +16,12 @@ impl Page {
         let positive = |name| usize::try_from(call.number(name)?).ok().filter(|n| *n > 0);
         let (default, largest) = match call.endpoint.as_ref().map(|it| it.route.page_sizes()) {
             Some(Some(sizes)) => (sizes.default.into(), sizes.largest.into()),
-            Some(None) => return Self { number: 1, size: usize::MAX },
+            Some(None) => {
+                return Self {
+                    number: 1,
+                    size: usize::MAX,
+                };
+            }
             None => (30, 100),
         };
         Self {
@@ -35,7 +40,13 @@ impl Page {
     }
 
     /// Links `response` to the other pages of the `total` items at `url`.
-    pub fn link(&self, call: &ParsedRequest, url: &str, total: usize, mut response: Response) -> Response {
+    pub fn link(
+        &self,
+        call: &ParsedRequest,
+        url: &str,
+        total: usize,
+        mut response: Response,
+    ) -> Response {
         let last = total.div_ceil(self.size);
         let (earlier, later) = (self.number > 1, self.number < last);
         let relations = [

@@ -63,7 +63,10 @@ impl ResolvedPath {
     /// Its URL in the API at `base`.
     pub fn url(&self, base: &str) -> String {
         let root = self.repo.as_ref().map(|it| ["repos", &it.owner, &it.name]);
-        let url = join(&join(base, root.as_ref().map_or(&[], |it| it)), &self.rest());
+        let url = join(
+            &join(base, root.as_ref().map_or(&[], |it| it)),
+            &self.rest(),
+        );
         // Paths of files and refs keep their slashes.
         match self.rest.first().map(String::as_str) {
             Some("contents" | "git" | "branches") => url.replace("%2F", "/"),

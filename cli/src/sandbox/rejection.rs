@@ -28,7 +28,8 @@ impl Rejection {
 
     /// `code` is one of GitHub's: `missing_field`, `invalid`, `already_exists` or `custom`.
     pub fn validation(resource: &str, field: &str, code: &str, message: &str) -> Self {
-        let detail = json!({"resource": resource, "code": code, "field": field, "message": message});
+        let detail =
+            json!({"resource": resource, "code": code, "field": field, "message": message});
         Self {
             detail: Some(detail),
             ..Self::new(422, "Validation Failed")

@@ -18,22 +18,32 @@ use super::resources::{MAX_HITS, Resources, without_bookkeeping};
 const DEFAULT_DOWNLOAD_BYTES: u64 = 1024;
 
 pub(super) fn serve(data: &mut Dataset, call: &ParsedRequest, is_lenient: bool) -> Response {
-    carry_out(&mut Resources::new(data, call), call, is_lenient).unwrap_or_else(Rejection::into_response)
+    carry_out(&mut Resources::new(data, call), call, is_lenient)
+        .unwrap_or_else(Rejection::into_response)
 }
 
-fn carry_out(resources: &mut Resources, call: &ParsedRequest, is_lenient: bool) -> Result<Response, Rejection> {
+fn carry_out(
+    resources: &mut Resources,
+    call: &ParsedRequest,
+    is_lenient: bool,
+) -> Result<Response, Rejection> {
     let place = resources.data.locate_for(&call.caller, &call.path());
     let place = place.ok_or_else(Rejection::not_found)?;
     let operation = match &call.endpoint {
         _ if is_lenient => None,
-        Some(endpoint) if !endpoint.looks_misspelt || resources.has_stored(&place) => Some(endpoint.operation),
+        Some(endpoint) if !endpoint.looks_misspelt || resources.has_stored(&place) => {
+            Some(endpoint.operation)
+        }
         _ => return Err(Rejection::not_found()),
     };
     if place.moved {
         let query = call.request.uri().query();
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         let status = if call.is_read() { 301 } else { 307 };
-        return Ok(reply::redirect(status, &format!("{}{}{query}", call.base, place.key)));
+        return Ok(reply::redirect(
+            status,
+            &format!("{}{}{query}", call.base, place.key),
+        ));
     }
     let query = call.parameters();
     if let Some(operation) = operation {
@@ -44,9 +54,13 @@ fn carry_out(resources: &mut Resources, call: &ParsedRequest, is_lenient: bool) 
     }
     let method = call.request.method();
     let body = match (&place.rest()[..], operation) {
-        (["releases", _, "assets"], _) => json!({"name": query["name"], "size": body_size(call.request)}),
+        (["releases", _, "assets"], _) => {
+            json!({"name": query["name"], "size": body_size(call.request)})
+        }
         (_, Some(operation)) => accept_body(operation, parse_body(call)?, &query)?,
-        (_, None) => Some(parse_body(call)?).filter(|it| !it.is_null()).unwrap_or(json!({})),
+        (_, None) => Some(parse_body(call)?)
+            .filter(|it| !it.is_null())
+            .unwrap_or(json!({})),
     };
     let (status, document) = match call.is_write() {
         true => resources.write(method, &place, fields(body).into())?,
@@ -65,7 +79,10 @@ fn carry_out(resources: &mut Resources, call: &ParsedRequest, is_lenient: bool) 
 /// Null if there is none, or the operation takes something other than JSON.
 fn parse_body(call: &ParsedRequest) -> Result<Value, Rejection> {
     let body = call.request.body();
-    let described = call.endpoint.as_ref().and_then(|it| it.operation.body.as_ref());
+    let described = call
+        .endpoint
+        .as_ref()
+        .and_then(|it| it.operation.body.as_ref());
     if body_size(call.request) > body.len() as u64 {
         return Err(Rejection::new(413, "The sandbox takes up to 8 MiB of JSON"));
     }
@@ -75,11 +92,21 @@ fn parse_body(call: &ParsedRequest) -> Result<Value, Rejection> {
     serde_json::from_slice(body).map_err(|_| Rejection::new(400, "Problems parsing JSON"))
 }
 
-fn read(resources: &mut Resources, call: &ParsedRequest, place: &ResolvedPath, query: &Value) -> Result<Response, Rejection> {
+fn read(
+    resources: &mut Resources,
+    call: &ParsedRequest,
+    place: &ResolvedPath,
+    query: &Value,
+) -> Result<Response, Rejection> {
     let listing = match (&place.rest()[..], &call.endpoint) {
         (["contents", ..] | ["commits", _, "status"], _) if place.repo.is_some() => None,
-        (_, Some(endpoint)) => endpoint.success(200).and_then(|it| Listing::of(it.schema.as_ref()?)),
-        (_, None) => resources.data.is_collection(place).then_some(Listing::Array),
+        (_, Some(endpoint)) => endpoint
+            .success(200)
+            .and_then(|it| Listing::of(it.schema.as_ref()?)),
+        (_, None) => resources
+            .data
+            .is_collection(place)
+            .then_some(Listing::Array),
     };
     if let Some(listing) = listing {
         return list(resources, call, place, query, listing);
@@ -89,7 +116,8 @@ fn read(resources: &mut Resources, call: &ParsedRequest, place: &ResolvedPath, q
         return Ok(download(call, document["size"].as_u64()));
     }
     let other_media = media::negotiate(call, place, &document);
-    Ok(other_media.unwrap_or_else(|| answer(call, 200, document, &resources.public_repository(place))))
+    Ok(other_media
+        .unwrap_or_else(|| answer(call, 200, document, &resources.public_repository(place))))
 }
 
 fn list(
@@ -104,7 +132,10 @@ fn list(
     let total = found.len();
     if place.repo.is_none() && place.parent_name() == "search" {
         if page.offset() >= MAX_HITS {
-            return Err(Rejection::new(422, "Only the first 1000 search results are available"));
+            return Err(Rejection::new(
+                422,
+                "Only the first 1000 search results are available",
+            ));
         }
         found.truncate(MAX_HITS);
     }
@@ -116,7 +147,12 @@ fn list(
 }
 
 /// `document`, as the call's operation shows it. `status` holds if the operation lists it, or is unknown.
-pub(super) fn answer(call: &ParsedRequest, status: u16, document: Value, repository: &Value) -> Response {
+pub(super) fn answer(
+    call: &ParsedRequest,
+    status: u16,
+    document: Value,
+    repository: &Value,
+) -> Response {
     let Some(success) = call.endpoint.as_ref().and_then(|it| it.success(status)) else {
         return match status {
             204 => reply::empty(status),
@@ -133,7 +169,9 @@ pub(super) fn answer(call: &ParsedRequest, status: u16, document: Value, reposit
         (302 | 303, ..) => download(call, None),
         (204 | 205, ..) | (_, None, None) => reply::empty(success.status),
         (status, Some(schema), _) => reply::json(status, &completion.complete(schema, document)),
-        (status, None, Some(media_type)) if media_type.ends_with("json") => reply::json(status, &json!({})),
+        (status, None, Some(media_type)) if media_type.ends_with("json") => {
+            reply::json(status, &json!({}))
+        }
         (status, None, Some(media_type)) => reply::text(status, media_type, "sample\n".into()),
     }
 }

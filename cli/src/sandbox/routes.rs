@@ -72,7 +72,9 @@ impl Route {
             (_, Principal::Installation(_), _) if is_own => {
                 reply::error(403, "Resource not accessible by integration")
             }
-            (.., ["orgs", org, "members", login]) if call.is_read() => member(data, call, org, login),
+            (.., ["orgs", org, "members", login]) if call.is_read() => {
+                member(data, call, org, login)
+            }
             _ => rest::serve(data, call, is_lenient),
         }
     }
@@ -102,18 +104,33 @@ fn member(data: &Dataset, call: &ParsedRequest, org: &str, login: &str) -> Respo
 }
 
 /// The routes that take an App's JWT, which is good for no others. Those under `/app` take nothing else.
-pub(super) fn for_apps(data: &mut Dataset, call: &ParsedRequest, options: &Options) -> Option<Response> {
-    Some(match (&call.caller, call.request.method(), &call.path()[..]) {
-        (Principal::App(app), &Method::GET, ["app"]) => rest::answer(call, 200, json!({"id": app}), &Value::Null),
-        (Principal::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
-            let expiry = call.now + options.token_lifetime;
-            id.parse().map_or_else(|_| not_found(), |id| data.accounts.apps.issue(*app, id, expiry))
-        }
-        (Principal::App(_), _, ["app", ..] | ["orgs" | "users", _, "installation"] | ["repos", _, _, "installation"]) => {
-            rest::serve(data, call, options.lenient)
-        }
-        (.., ["app", ..]) if call.endpoint.is_none() && !options.lenient => not_found(),
-        (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
-        _ => return None,
-    })
+pub(super) fn for_apps(
+    data: &mut Dataset,
+    call: &ParsedRequest,
+    options: &Options,
+) -> Option<Response> {
+    Some(
+        match (&call.caller, call.request.method(), &call.path()[..]) {
+            (Principal::App(app), &Method::GET, ["app"]) => {
+                rest::answer(call, 200, json!({"id": app}), &Value::Null)
+            }
+            (Principal::App(app), &Method::POST, ["app", "installations", id, "access_tokens"]) => {
+                let expiry = call.now + options.token_lifetime;
+                id.parse().map_or_else(
+                    |_| not_found(),
+                    |id| data.accounts.apps.issue(*app, id, expiry),
+                )
+            }
+            (
+                Principal::App(_),
+                _,
+                ["app", ..]
+                | ["orgs" | "users", _, "installation"]
+                | ["repos", _, _, "installation"],
+            ) => rest::serve(data, call, options.lenient),
+            (.., ["app", ..]) if call.endpoint.is_none() && !options.lenient => not_found(),
+            (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
+            _ => return None,
+        },
+    )
 }

@@ -39,9 +39,15 @@ pub(super) fn naming_field(collection: &ResolvedPath) -> &'static str {
         _ => {}
     }
     let item = join(&collection.key, &["1"]);
-    let found = [Method::GET, Method::DELETE].into_iter().find_map(|it| find(&it, &item));
+    let found = [Method::GET, Method::DELETE]
+        .into_iter()
+        .find_map(|it| find(&it, &item));
     let template = found.map_or("", |found| found.route.path());
-    match template.trim_end_matches('}').rsplit(['_', '{', '+']).next() {
+    match template
+        .trim_end_matches('}')
+        .rsplit(['_', '{', '+'])
+        .next()
+    {
         Some("number") => "number",
         Some("username") => "login",
         Some("slug") => "slug",
@@ -99,7 +105,10 @@ pub(super) fn user(base: &str, login: &str) -> Value {
 
 /// A node id spells out the key of its document, so that none needs to be remembered.
 pub(super) fn node_id(key: &str) -> String {
-    match key.strip_prefix("/repositories/").filter(|id| !id.contains('/')) {
+    match key
+        .strip_prefix("/repositories/")
+        .filter(|id| !id.contains('/'))
+    {
         Some(id) => format!("R_{id}"),
         None => format!("N_{}", BASE64_URL_SAFE_NO_PAD.encode(key)),
     }

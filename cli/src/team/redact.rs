@@ -8,6 +8,18 @@ const PRIVILEGED: &[&str] = &[
     "role_name",
     "temp_clone_token",
     "security_and_analysis",
+    // A repository's merge settings, which GitHub shows only to those who may write to it.
+    "allow_auto_merge",
+    "allow_merge_commit",
+    "allow_rebase_merge",
+    "allow_squash_merge",
+    "allow_update_branch",
+    "delete_branch_on_merge",
+    "merge_commit_message",
+    "merge_commit_title",
+    "squash_merge_commit_message",
+    "squash_merge_commit_title",
+    "use_squash_pr_title_as_default",
 ];
 
 /// `None` if it is not JSON, or none of it is public. Of a private repository, only that it is private remains.
@@ -99,6 +111,15 @@ mod tests {
             r#"[{"state":"pending"}]"#
         );
         assert_eq!(document(&"<html>".into()), None);
+    }
+
+    #[test]
+    fn merge_settings_go_and_public_settings_stay() {
+        let body = r#"{"allow_forking":true,"allow_squash_merge":true,"merge_commit_sha":"a","parent":{"delete_branch_on_merge":false,"merge_commit_title":"PR_TITLE"}}"#;
+        assert_eq!(
+            document(&body.into()).unwrap(),
+            r#"{"allow_forking":true,"merge_commit_sha":"a","parent":{}}"#
+        );
     }
 
     #[test]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_core::unstable::reveals;
 use ghpace_tokio::{CallOptions, Client, Error, Receipt, Source, Token};
 use http::header::{AsHeaderName, CONTENT_TYPE};
@@ -19,6 +20,7 @@ pub fn no_wait_options() -> CallOptions {
         .max_wait(Duration::ZERO)
         .patience(PATIENCE)
         .keep_redirects(true)
+        .verbatim(true)
 }
 
 pub struct BufferedResponse {

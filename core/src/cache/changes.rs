@@ -45,7 +45,7 @@ impl Changes {
         *self.repositories.get(&slot).unwrap_or(&self.anywhere)
     }
 
-    pub(super) fn latest(&self) -> Moment {
+    pub(crate) fn latest(&self) -> Moment {
         self.latest
     }
 

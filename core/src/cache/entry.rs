@@ -25,8 +25,13 @@ const NOT_KEPT: &[&str] = &[
     "x-ratelimit-",
 ];
 
+/// Stored among the headers of an entry whose body has been checked. Earlier releases kept answers
+/// that were broken, cut short or signed.
+const CHECKED: &str = "ghpace-checked";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
+    pub(super) is_checked: bool,
     pub(super) metadata: Metadata,
     pub(super) status: StatusCode,
     pub(super) headers: HeaderMap,
@@ -68,6 +73,7 @@ impl Entry {
             .map(|(name, value)| (name.as_str(), value.as_bytes()));
         let headers = headers
             .filter(|(name, _)| !NOT_KEPT.iter().any(|start| name.starts_with(start)))
+            .chain(self.is_checked.then_some((CHECKED, &[][..])))
             .collect();
         record::encode(
             &Stored {
@@ -93,6 +99,7 @@ impl Entry {
         }
         let status = StatusCode::from_u16(stored.status).ok()?;
         Some(Self {
+            is_checked: headers.remove(CHECKED).is_some(),
             metadata: stored.metadata,
             status,
             headers,

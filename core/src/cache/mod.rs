@@ -3,6 +3,7 @@
 mod changes;
 mod entry;
 mod freshness;
+mod listings;
 mod memory;
 mod recent;
 mod validator;
@@ -12,21 +13,24 @@ use std::time::Duration;
 
 use http::header::{
     AGE, AUTHORIZATION, CACHE_CONTROL, COOKIE, ETAG, IF_MATCH, IF_MODIFIED_SINCE, IF_NONE_MATCH,
-    IF_UNMODIFIED_SINCE, LAST_MODIFIED, RANGE,
+    IF_UNMODIFIED_SINCE, LINK, RANGE,
 };
-use http::{HeaderMap, HeaderValue, Method, StatusCode, request, response};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request, response};
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::changes::Changes;
 pub(crate) use self::entry::Entry;
 use self::entry::{Metadata, Stamp};
 pub use self::freshness::Freshness;
+pub(crate) use self::listings::Listings;
 pub(crate) use self::memory::Memory;
 pub(crate) use self::recent::RecentAnswers;
 use self::validator::{derive_etag, etag, may_grow};
 use crate::Answer;
 use crate::engine::Scope;
+use crate::github::pages::{Page, drop_last_link, link};
 use crate::github::request::Profile;
+use crate::github::response::{cut_short, holds_signature, json};
 use crate::github::token::contains_secret;
 use crate::options::CacheFilter;
 use crate::sharing::link::Synced;
@@ -41,6 +45,10 @@ const VARIES: &[&str] = &[
     "graphql-features",
     "time-zone",
 ];
+
+/// The header on a confirmed answer whose link to the last page was dropped, since a 304 does not
+/// cover it.
+const LAST_LINK_DROPPED: &str = "ghpace-last-link-dropped";
 
 /// Who else may use a credential's answers.
 #[derive(Clone, Copy)]
@@ -59,15 +67,18 @@ pub(crate) struct Lookup {
     identity_key: Option<String>,
     credential: [u8; 32],
     is_pooled: bool,
-    is_graphql: bool,
+    uri: Uri,
+    profile: Profile,
+    /// Whether the answer must have a current link to the last page, if there is one. Clients read
+    /// that on the first page.
+    needs_last_link: bool,
     /// HTTP answers a POST whose condition holds with 412, not 304.
     is_post: bool,
-    repository: Option<Tag>,
     pub(crate) ttl: Duration,
     pub(crate) only_if_cached: bool,
     stamp: Option<Stamp>,
     /// The stored answer that the request asks GitHub to confirm, and the ETag that it names.
-    candidate: Option<(Arc<Entry>, Option<String>)>,
+    candidate: Option<(Arc<Entry>, String)>,
 }
 
 impl Lookup {
@@ -129,9 +140,10 @@ impl Lookup {
             identity_key,
             credential,
             is_pooled: matches!(sharing, Sharing::Pool(_)),
-            is_graphql: profile.is_graphql(),
+            uri: request.uri.clone(),
+            profile: *profile,
+            needs_last_link: Page::of(&request.uri, None).number == 1,
             is_post: request.method == Method::POST,
-            repository: profile.repository,
             ttl: directive(headers, "no-cache")
                 .map(|_| Duration::ZERO)
                 .or(max_age)
@@ -140,6 +152,12 @@ impl Lookup {
             stamp: None,
             candidate: None,
         })
+    }
+
+    /// A page of one item is asked for to count the items, whatever the caller usually does.
+    pub(crate) fn ignoring_last_page(mut self, ignores: bool) -> Self {
+        self.needs_last_link &= !ignores || Page::of(&self.uri, None).size == 1;
+        self
     }
 
     pub(crate) fn key(&self) -> &str {
@@ -177,15 +195,19 @@ impl Lookup {
         });
         let entries = synced.entries.into_iter();
         let entry = entries.max_by_key(|entry| entry.metadata.stamp.asked)?;
+        let lacks_link = self.needs_last_link && entry.headers.contains_key(LAST_LINK_DROPPED);
+        if lacks_link || !(entry.is_checked || self.passes_checks(&entry)) {
+            return None;
+        }
 
         // An answer asked for before this call began could miss what the caller has just seen or done.
         let Stamp { asked, last_write } = entry.metadata.stamp;
         let is_fresh = (now - call_age - self.ttl..=now).contains(&asked)
-            && !changes.touched_since(last_write, self.repository)
+            && !changes.touched_since(last_write, self.profile.repository)
             && (self.is_pooled || entry.metadata.credential == self.credential)
             && (entry.status == StatusCode::OK || !self.ttl.is_zero());
         if !is_fresh {
-            self.candidate = Some((entry, None));
+            self.candidate = Some((entry, String::new()));
             return None;
         }
         let mut answer = Entry::clone(&entry).into_answer();
@@ -194,11 +216,29 @@ impl Lookup {
         let next_second = Duration::from_secs(age.as_secs()) + SECOND;
         answer.head.extensions.insert(Freshness {
             scope: scope.clone(),
-            repository: self.repository,
+            repository: self.profile.repository,
             last_write,
             until: synced.began + next_second.min(self.ttl).saturating_sub(age),
         });
         Some((entry, answer))
+    }
+
+    /// Whether an entry from an earlier release would be kept, and revalidated, today.
+    fn passes_checks(
+        &self,
+        Entry {
+            headers,
+            body,
+            metadata,
+            ..
+        }: &Entry,
+    ) -> bool {
+        let (profile, uri) = (&self.profile, &self.uri);
+        !json::is_document(&HeaderMap::new(), headers)
+            || !(json::breaks_off(body)
+                || holds_signature(profile, body)
+                || cut_short(profile, uri, headers, body).is_some()
+                || (!metadata.may_grow && may_grow(uri, profile.route, headers, body)))
     }
 
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
@@ -206,7 +246,8 @@ impl Lookup {
         let is_confirmable = |entry: &Entry| {
             entry.status == StatusCode::OK
                 && !entry.metadata.may_grow
-                && !self.is_graphql
+                && !(self.needs_last_link && link(&entry.headers, "last").is_some())
+                && !self.profile.is_graphql()
                 && !self.is_post
         };
         self.candidate = self
@@ -214,20 +255,18 @@ impl Lookup {
             .take()
             .filter(|(entry, _)| is_confirmable(entry))
             .and_then(|(entry, _)| {
-                let (name, value) = if entry.metadata.credential != self.credential {
+                // `Last-Modified` can go backwards, and so confirm an answer that has changed.
+                let value = if entry.metadata.credential == self.credential {
+                    etag(&entry.headers).and(entry.headers.get(ETAG))?.clone()
+                } else {
                     let derived = entry
                         .metadata
                         .derivable
                         .then(|| derive_etag(request, &entry.body))?;
-                    (IF_NONE_MATCH, HeaderValue::try_from(derived).ok()?)
-                } else if etag(&entry.headers).is_some() {
-                    (IF_NONE_MATCH, entry.headers.get(ETAG)?.clone())
-                } else {
-                    (IF_MODIFIED_SINCE, entry.headers.get(LAST_MODIFIED)?.clone())
+                    HeaderValue::try_from(derived).ok()?
                 };
-                let named = value.to_str().ok().filter(|_| name == IF_NONE_MATCH);
-                let named = named.map(|etag| etag.trim_start_matches("W/").to_owned());
-                request.insert(name, value);
+                let named = value.to_str().ok()?.trim_start_matches("W/").to_owned();
+                request.insert(IF_NONE_MATCH, value);
                 Some((entry, named))
             });
     }
@@ -240,10 +279,7 @@ impl Lookup {
     /// something else.
     pub(crate) fn confirmed(&mut self, not_modified: &HeaderMap) -> Option<Answer> {
         let (entry, named) = self.candidate.take()?;
-        if etag(not_modified)
-            .zip(named)
-            .is_some_and(|(theirs, ours)| theirs != ours)
-        {
+        if etag(not_modified).is_some_and(|theirs| theirs != named) {
             return None;
         }
         let mut fresh = not_modified.clone();
@@ -254,14 +290,23 @@ impl Lookup {
             fresh.remove(ETAG);
         }
         let mut entry = Arc::unwrap_or_clone(entry);
+        if link(&fresh, "last").is_none() && drop_last_link(&mut entry.headers) {
+            let yes = HeaderValue::from_static("?1");
+            entry.headers.insert(LAST_LINK_DROPPED, yes);
+        }
+        // A link that announces a deprecation must not take the place of those to the pages.
+        if link(&fresh, "next").is_none() && entry.headers.contains_key(LINK) {
+            fresh.remove(LINK);
+        }
         entry.headers.extend(fresh);
         Some(entry.into_answer())
     }
 
     /// Whether an answer with this head is kept, if its body turns out to be fit for it.
     pub(crate) fn would_keep(&self, head: &response::Parts) -> bool {
-        let is_wanted_absence =
-            head.status == StatusCode::NOT_FOUND && !self.ttl.is_zero() && !self.is_graphql;
+        let is_wanted_absence = head.status == StatusCode::NOT_FOUND
+            && !self.ttl.is_zero()
+            && !self.profile.is_graphql();
         self.stamp.is_some()
             && (head.status == StatusCode::OK || is_wanted_absence)
             && directive(&head.headers, "no-store").is_none()
@@ -275,8 +320,14 @@ impl Lookup {
         filter: Option<CacheFilter>,
     ) -> Option<(String, Vec<u8>)> {
         let stamp = self.stamp.filter(|_| self.would_keep(head))?;
-        let may_grow = !self.is_graphql && may_grow(&request.uri, &head.headers, body);
+        let may_grow = !self.profile.is_graphql()
+            && may_grow(&request.uri, self.profile.route, &head.headers, body);
         let body = &filter.map_or_else(|| Some(body.clone()), |filter| filter(body))?;
+        if json::is_document(&request.headers, &head.headers)
+            && holds_signature(&self.profile, body)
+        {
+            return None;
+        }
         let serves_other_tokens = self.is_pooled || self.identity_key.is_some();
         let derivable = serves_other_tokens
             && etag(&head.headers).is_some_and(|etag| etag == derive_etag(&request.headers, body));
@@ -287,6 +338,7 @@ impl Lookup {
             may_grow,
         };
         let bytes = Entry {
+            is_checked: true,
             metadata,
             status: head.status,
             headers: head.headers.clone(),

@@ -1,15 +1,12 @@
 //! Asking GitHub whether a stored answer still stands.
 
-use std::collections::BTreeMap;
-
 use http::header::{ACCEPT, AUTHORIZATION, COOKIE, ETAG};
 use http::{HeaderMap, Uri};
-use serde::de::IgnoredAny;
-use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::github::pages::next_link;
-use crate::github::response::text;
+use crate::github::pages::{Page, link, parameter};
+use crate::github::response::{json, text};
+use crate::github::routes::Route;
 
 /// The ETag without its weakness, since a 304 has a strong one where its 200 had a weak one.
 pub(super) fn etag(headers: &HeaderMap) -> Option<&str> {
@@ -31,33 +28,24 @@ pub(super) fn derive_etag(request: &HeaderMap, body: &[u8]) -> String {
 
 /// Whether this is a full page with no `next`. The ETag does not cover `Link`, so a 304 would hide
 /// a page that has appeared after it.
-pub(super) fn may_grow(uri: &Uri, headers: &HeaderMap, body: &[u8]) -> bool {
-    if next_link(headers).is_some() {
+pub(super) fn may_grow(uri: &Uri, route: Option<&Route>, headers: &HeaderMap, body: &[u8]) -> bool {
+    if link(headers, "next").is_some() {
         return false;
     }
-    let mut parameters = uri.query().unwrap_or_default().rsplit('&');
-    let asked = parameters
-        .find_map(|pair| pair.strip_prefix("per_page=")?.parse::<usize>().ok())
-        .filter(|size| *size > 0);
-    // Endpoints differ in their default size. Notifications alone stop short of 100 a page.
-    let largest = if uri.path().ends_with("/notifications") {
-        50
-    } else {
-        100
+    let page = Page::of(uri, route);
+    let asked = parameter(uri, "per_page").and_then(|size| size.parse().ok());
+    // The description's sizes can be wrong, and a commit's files come 300 to a page.
+    let is_full = |length: usize| match page.is_sized {
+        true => length == page.size || Some(length) == asked,
+        false => [page.size, 30, 50, 100, 300].contains(&length),
     };
-    let is_full = |length: usize| match asked {
-        Some(asked) => [asked, asked.min(largest)].contains(&length),
-        None => [30, 50, 100].contains(&length),
-    };
-    let is_full_list = |json: &[u8]| {
-        serde_json::from_slice(json).is_ok_and(|list: Vec<IgnoredAny>| is_full(list.len()))
-    };
+    if let Some(length) = json::length(body) {
+        return is_full(length);
+    }
     // A list wrapped with its count needs no care, since the count changes the ETag.
-    let wraps_full_list = |fields: BTreeMap<String, &RawValue>| {
-        !fields.contains_key("total_count")
-            && fields
-                .values()
-                .any(|field| is_full_list(field.get().as_bytes()))
-    };
-    is_full_list(body) || serde_json::from_slice(body).is_ok_and(wraps_full_list)
+    let members = json::members(body);
+    let mut lengths = members
+        .values()
+        .filter_map(|it| json::length(it.get().as_bytes()));
+    !members.contains_key("total_count") && lengths.any(is_full)
 }

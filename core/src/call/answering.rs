@@ -7,30 +7,18 @@ use http::response;
 
 use super::Step;
 use super::reply::Reply;
+use super::retrying::{Next, RESEND_AT_ONCE};
 use super::stage::{Attempt, Sleeper, Transition};
-use crate::github::relay;
 use crate::github::request::Class;
-use crate::github::request::redirect::Hop;
-use crate::github::response::{Judgement, judge, retry_after};
-use crate::ledger::{Observation, Settlement};
-use crate::limits::{doubled, jittered};
+use crate::github::response::{Setback, judge};
+use crate::ledger::{Failed, Observation, Settlement};
 use crate::queue::Place;
-use crate::sharing::entry::{Fact, LedgerFact};
+use crate::sharing::entry::LedgerFact;
 use crate::{BoxError, Error, ErrorKind, Fault, Limit, Receipt, Source};
 
 const HEAVY_QUERY: &str =
     "GitHub may have timed out on a heavy query: ask for smaller pages or fewer fields";
-
-/// What to do when an attempt gives the caller no answer.
-enum Next {
-    Resend { pause: Duration },
-    Follow(Hop),
-    Fail(Error),
-}
-
-const RESEND_AT_ONCE: Next = Next::Resend {
-    pause: Duration::ZERO,
-};
+const STILL_COMPUTING: &str = "GitHub is still computing the result: ask again later";
 
 /// What an attempt did to the primary budget.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +31,14 @@ enum Cost {
 
 impl Step<'_> {
     pub(super) fn answered(&mut self, attempt: Attempt, reply: Reply) -> Transition {
-        let (mut answer, judgement) = (reply.answer, reply.judgement);
+        let (answer, judgement) = (reply.answer, reply.judgement);
+        if reply.breaks_off {
+            let observation = self.observe_head(&answer.head);
+            return self.lost(attempt, Some(observation), "its JSON breaks off".into());
+        }
+        if judgement.observation.is_server_error {
+            self.note_failed_attempt(Some(&answer.head));
+        }
         let cost = match (reply.is_free, reply.source) {
             (false, _) => Cost::Quota,
             (true, Some(Source::Revalidated)) => Cost::Saved,
@@ -57,15 +52,18 @@ impl Step<'_> {
             }
         };
         let (profile, status) = (&self.request.profile, answer.head.status);
-        let timed_out = profile.is_graphql()
-            && !profile.class.is_write()
-            && matches!(status.as_u16(), 502 | 504);
-        answer.head.extensions.insert(Receipt {
-            outcome: self.progress.effect.outcome(status, &judgement),
+        let receipt = Receipt {
+            outcome: self.progress.effect.outcome(profile, status, &judgement),
             source,
-            hint: timed_out.then_some(HEAVY_QUERY),
+            hint: match judgement.setback {
+                Some(Setback::Timeout) => Some(HEAVY_QUERY),
+                Some(Setback::Computing) => Some(STILL_COMPUTING),
+                _ => None,
+            },
+            incomplete: reply.cut_short,
             url: self.request.head.uri.clone(),
-        });
+        };
+        let answer = self.deliver(answer, receipt);
         if self.engine.link.is_up() {
             self.engine.link.saves.extend(reply.save);
         }
@@ -73,42 +71,15 @@ impl Step<'_> {
         self.end(place, Ok(answer))
     }
 
-    /// What to do instead of delivering this response, if anything.
-    fn another_attempt(&mut self, head: &response::Parts, judgement: &Judgement) -> Option<Next> {
-        if judgement.partly_done {
-            return None;
-        }
-        let request = &*self.request;
-        if let Some(refusal) = judgement.observation.refusal {
-            self.progress.effect.did_nothing();
-            let why = if head.headers.contains_key(relay::OUT_OF_TIME) {
-                "a rate limit holds the request, and the relay's max-wait is spent"
-            } else if request.can_resend {
-                // The ledger is about to hold the wait, and the queue will meet it there.
-                return Some(RESEND_AT_ONCE);
-            } else {
-                "a rate limit refused the request, and its body cannot be sent again"
-            };
-            let wait = refusal.hint.unwrap_or(self.config.limits.backoff);
-            return Some(Next::Fail(Error::limited(why, wait, None)));
-        }
-        if head.status.is_server_error() {
-            self.progress.effect.doubt();
-            // A relay has already retried whatever it knows to be safe.
-            let is_plainly_safe =
-                request.head.method.is_idempotent() || !request.profile.class.is_write();
-            let was_retried = is_plainly_safe && self.engine.host(&request.scope.host).is_relay;
-            let is_safe = request.profile.repeatable && !was_retried;
-            return self.retry(is_safe, retry_after(&head.headers));
-        }
-        let next = if request.credential.just_issued && matches!(head.status.as_u16(), 401 | 403) {
-            self.retry(true, None)
+    fn note_failed_attempt(&mut self, answer: Option<&response::Parts>) {
+        let is_new_write =
+            self.request.profile.class.is_write() && self.progress.retries.failures == 0;
+        let of = if is_new_write {
+            Failed::NewWrite
         } else {
-            Hop::of(&request.head, head)
-                .filter(|_| request.can_resend && !request.options.keep_redirects)
-                .map(Next::Follow)
+            Failed::Request
         };
-        next.inspect(|_| self.progress.effect.did_nothing())
+        self.note_failure(of, answer);
     }
 
     pub(super) fn send_failed(&mut self, attempt: Attempt, fault: Fault) -> Transition {
@@ -116,6 +87,7 @@ impl Step<'_> {
             return self.lost(attempt, None, fault.into_cause());
         };
         self.progress.effect.did_nothing();
+        self.note_failure(Failed::Connection, None);
         self.release(attempt.lease);
         let next = self.retry(true, None);
         let next = next.unwrap_or_else(|| self.network_error("could not reach", cause));
@@ -132,7 +104,7 @@ impl Step<'_> {
         if observation.refusal.is_none() {
             return self.lost(attempt, Some(observation), fault.into_cause());
         }
-        let reply = Reply::new(self.request, head, Bytes::new(), true);
+        let reply = Reply::new(self.request, &self.config.api, head, Bytes::new(), true);
         self.answered(attempt, reply)
     }
 
@@ -151,6 +123,7 @@ impl Step<'_> {
         cause: BoxError,
     ) -> Transition {
         self.progress.effect.doubt();
+        self.note_failed_attempt(None);
         let next = self.retry(self.request.profile.repeatable, None);
         let next = next.unwrap_or_else(|| self.network_error("got no whole answer from", cause));
         let place = self.settle(attempt, observation, Cost::Quota);
@@ -173,26 +146,6 @@ impl Step<'_> {
             self.request.head.uri.host().unwrap_or_default()
         );
         Next::Fail(Error::new(ErrorKind::Network, message).caused_by(cause))
-    }
-
-    /// A pause and another attempt, if that is safe and one is left. A server that asks for more than
-    /// a minute is down, and the caller should hear of it.
-    fn retry(&mut self, is_safe: bool, asked: Option<Duration>) -> Option<Next> {
-        let (limits, retries) = (&self.config.limits, self.progress.retries);
-        if !is_safe
-            || !self.request.can_resend
-            || retries >= limits.retries
-            || asked > Some(limits.minute)
-        {
-            return None;
-        }
-        let delay = doubled(limits.retry_delay, retries).min(limits.minute);
-        let pause = jittered(delay, limits.draw_jitter(&mut self.engine.rng));
-        let pause = pause.max(asked.unwrap_or_default());
-        self.progress.retries += 1;
-        self.deadline()
-            .is_none_or(|deadline| self.now + pause < deadline)
-            .then_some(Next::Resend { pause })
     }
 
     fn go_on(&mut self, place: Option<Place>, next: Next) -> Transition {
@@ -263,7 +216,7 @@ impl Step<'_> {
             .lesson(&settlement, limits)
             .map(LedgerFact::Learnt);
         for fact in lesson.into_iter().chain([LedgerFact::Settled(settlement)]) {
-            self.record(&Fact::Ledger(self.request.scope.identity.clone(), fact));
+            self.tell_ledger(fact);
         }
         self.note_write();
         self.release(attempt.lease);

@@ -2,8 +2,9 @@
 
 use http::StatusCode;
 
-use crate::github::request::Class;
-use crate::github::response::Judgement;
+use crate::github::request::{Class, Profile};
+use crate::github::response::{Judgement, Setback};
+use crate::github::routes::Route;
 use crate::{Error, Outcome};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +58,17 @@ impl Effect {
 
     /// What a final answer means. A DELETE that is retried after a 502 answers 404 if the first
     /// attempt did its work, so a failure after a doubt is no proof.
-    pub(super) fn outcome(self, status: StatusCode, judgement: &Judgement) -> Outcome {
-        let is_success = status.is_success() || status == StatusCode::NOT_MODIFIED;
+    pub(super) fn outcome(
+        self,
+        profile: &Profile,
+        status: StatusCode,
+        judgement: &Judgement,
+    ) -> Outcome {
+        let is_success = match status {
+            StatusCode::NOT_MODIFIED => true,
+            StatusCode::SEE_OTHER => profile.route.is_some_and(Route::exists_is_303),
+            _ => status.is_success() && judgement.setback != Some(Setback::Computing),
+        };
         let is_unclear = judgement.partly_done || matches!(status.as_u16(), 302 | 303);
         match self {
             _ if is_success && !judgement.has_errors => Outcome::Ok,

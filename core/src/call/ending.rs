@@ -39,7 +39,7 @@ impl Step<'_> {
         let place = match stage {
             Stage::Warning(transition) => return self.abandon(transition.0),
             Stage::New | Stage::Ended | Stage::Authorizing(None) => None,
-            Stage::Authorizing(Some(claim)) => self.withdraw(claim),
+            Stage::Authorizing(Some(claim)) | Stage::Probing(claim, _) => self.withdraw(claim),
             Stage::Asleep(sleeper) => sleeper.into_place(),
             Stage::Sending(attempt) => self.give_up(attempt, None),
             Stage::Reading(attempt, head) => self.give_up(attempt, Some(&head)),

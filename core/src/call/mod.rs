@@ -10,12 +10,15 @@
 //! `stage` has the types of those stages. Each other file takes a call from some of them to the next.
 
 mod answering;
+mod delivering;
 mod effect;
 mod ending;
 mod preparing;
+mod probing;
 mod queueing;
 mod reply;
 mod request;
+mod retrying;
 mod sending;
 mod stage;
 mod syncing;
@@ -31,12 +34,13 @@ use bytes::Bytes;
 use self::effect::Effect;
 use self::reply::Reply;
 use self::request::Request;
+use self::retrying::Retries;
 use self::stage::{Stage, Transition};
 use self::waiting::Waits;
 use crate::engine::{CallId, Engine};
 use crate::ledger::Ledger;
 use crate::time::Moment;
-use crate::{Command, Config, Error, ErrorKind, Event, Pacer, Payload, StoreOp};
+use crate::{Command, Config, Error, ErrorKind, Event, Pacer, Payload, Report, StoreOp};
 
 /// One request, from its place in the queue to its final answer.
 ///
@@ -55,12 +59,17 @@ struct Progress {
     began: Moment,
     waits: Waits,
     effect: Effect,
-    retries: u32,
+    retries: Retries,
     redirects: u32,
     /// How long it has waited for identical reads, in polls.
     duplicate_polls: u32,
     /// It has changed what other processes must know, and has not yet told the store.
     has_news: bool,
+    has_checked_poll_interval: bool,
+    /// The latest write that was known when the request left.
+    last_write: Option<Moment>,
+    /// To be shown before the next command.
+    warnings: Vec<Report>,
 }
 
 /// A call for the length of one step, with the engine in hand.
@@ -83,10 +92,13 @@ impl Call {
                 began: Moment::default(),
                 waits: Waits::new(&pacer, &request.options),
                 effect: Effect::new(request.profile.class),
-                retries: 0,
+                retries: Retries::default(),
                 redirects: 0,
                 duplicate_polls: 0,
                 has_news: false,
+                has_checked_poll_interval: false,
+                last_write: None,
+                warnings: Vec::new(),
             },
             pacer,
             request,
@@ -165,13 +177,25 @@ impl Call {
             (Stage::RunningStore(then), Event::Failed(fault)) => {
                 self.go(now, |step| step.stored(Err(fault), then))
             }
+            (Stage::Probing(claim, sent), Event::Head(head)) => {
+                self.go(now, |step| step.probed(claim, sent, Some(&head)))
+            }
+            (Stage::Probing(claim, sent), Event::Failed(_)) => {
+                self.go(now, |step| step.probed(claim, sent, None))
+            }
             (Stage::Sending(mut attempt), Event::Head(head)) => {
                 attempt.answered = Some(now.into());
                 match self.request.body_wanted(&head, &self.pacer.shared.config) {
                     Some(max) => (Stage::Reading(attempt, head), Command::Read { max }),
                     None => {
                         let complete = self.request.is_answered_without_body(&head);
-                        let reply = Reply::new(&mut self.request, head, Bytes::new(), complete);
+                        let reply = Reply::new(
+                            &mut self.request,
+                            self.pacer.api(),
+                            head,
+                            Bytes::new(),
+                            complete,
+                        );
                         self.go(now, |step| step.answered(attempt, reply))
                     }
                 }
@@ -181,7 +205,7 @@ impl Call {
             }
             (Stage::Reading(attempt, head), Event::Body { bytes, complete }) => {
                 // Parsing and hashing a large body takes long, so it is done before taking the lock.
-                let reply = Reply::new(&mut self.request, head, bytes, complete);
+                let reply = Reply::new(&mut self.request, self.pacer.api(), head, bytes, complete);
                 self.go(now, |step| step.answered(attempt, reply))
             }
             (Stage::Reading(attempt, head), Event::Failed(fault)) => {
@@ -200,18 +224,15 @@ impl Call {
         }
     }
 
-    /// Takes one step. A warning about the store is shown before its command.
+    /// Takes one step. Any warnings are shown before its command.
     fn go(&mut self, now: Duration, step: impl FnOnce(&mut Step<'_>) -> Transition) -> Transition {
         let (transition, _waker) = self.with_engine(now, |this| {
             let transition = step(this);
             let waker = matches!(transition.0, Stage::Ended).then(|| this.unregister());
-            match this.engine.link.warning.take() {
-                Some(warning) => (
-                    (Stage::Warning(transition.into()), Command::Tick(warning)),
-                    waker,
-                ),
-                None => (transition, waker),
-            }
+            let about_store = this.engine.link.warning.take();
+            let warnings = this.progress.warnings.drain(..).chain(about_store);
+            let warn = |then: Transition, it| (Stage::Warning(then.into()), Command::Tick(it));
+            (warnings.fold(transition, warn), waker)
         });
         transition
     }
@@ -232,6 +253,11 @@ impl Call {
 }
 
 impl Step<'_> {
+    /// Whether the request goes to a ghpace relay, which has its own retries.
+    fn is_relayed(&mut self) -> bool {
+        self.engine.host(&self.request.scope.host).is_relay
+    }
+
     fn ledger(&mut self) -> &mut Ledger {
         let scope = &self.request.scope;
         let state = &mut self.engine.host(&scope.host).state;

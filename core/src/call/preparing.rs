@@ -116,9 +116,9 @@ impl Step<'_> {
         self.end_without_request(None, answer)
     }
 
-    fn end_without_request(&mut self, place: Option<Place>, mut answer: Answer) -> Transition {
+    fn end_without_request(&mut self, place: Option<Place>, answer: Answer) -> Transition {
         let is_success = answer.head.status.is_success();
-        answer.head.extensions.insert(Receipt {
+        let receipt = Receipt {
             outcome: if is_success {
                 Outcome::Ok
             } else {
@@ -126,8 +126,10 @@ impl Step<'_> {
             },
             source: Source::Hit,
             hint: None,
+            incomplete: None,
             url: self.request.head.uri.clone(),
-        });
+        };
+        let answer = self.deliver(answer, receipt);
         self.end(place, Ok(answer))
     }
 }

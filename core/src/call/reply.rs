@@ -5,8 +5,9 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
 use http::{Method, StatusCode, response};
 
 use super::request::Request;
-use crate::github::response::{Judgement, judge, text};
-use crate::{Account, Answer, Config, Source};
+use crate::github::pages::point_links_at;
+use crate::github::response::{Judgement, cut_short, json, judge, text};
+use crate::{Account, Answer, ApiUrl, Config, Source};
 
 /// GitHub's refusals are a few hundred bytes.
 const ERROR_BODY: usize = 64 << 10;
@@ -19,6 +20,10 @@ pub(super) struct Reply {
     pub(super) source: Option<Source>,
     /// It is a 304 that cost no quota.
     pub(super) is_free: bool,
+    /// Its JSON ends midway, though the connection showed no fault.
+    pub(super) breaks_off: bool,
+    /// Why GitHub left some of it out, if it did.
+    pub(super) cut_short: Option<&'static str>,
     /// What the cache is to keep, and its key.
     pub(super) save: Option<(String, Vec<u8>)>,
 }
@@ -26,14 +31,30 @@ pub(super) struct Reply {
 impl Reply {
     pub(super) fn new(
         request: &mut Request,
-        head: response::Parts,
+        api: &ApiUrl,
+        mut head: response::Parts,
         body: Bytes,
         complete: bool,
     ) -> Self {
+        let (profile, uri) = (&request.profile, &request.head.uri);
+        let is_from_api = api.owns(uri);
+        if is_from_api {
+            point_links_at(api, uri, &mut head);
+        }
+        let is_document = is_from_api
+            && complete
+            && head.status == StatusCode::OK
+            && !request.is_answered_without_body(&head)
+            && json::is_document(&request.head.headers, &head.headers);
+        let is_read = is_document && !profile.class.is_write();
         let is_not_modified = head.status == StatusCode::NOT_MODIFIED;
         let mut reply = Self {
             judgement: judge(&request.profile, &head, &body),
             is_free: is_not_modified && request.credential.account != Account::ANONYMOUS,
+            breaks_off: is_document && json::breaks_off(&body),
+            cut_short: is_read
+                .then(|| cut_short(profile, uri, &head.headers, &body))
+                .flatten(),
             answer: Answer {
                 head,
                 body,
@@ -55,7 +76,8 @@ impl Reply {
             };
             (reply.answer, reply.source) = (answer, Some(Source::Revalidated));
         }
-        if reply.answer.complete && !reply.judgement.has_errors {
+        let is_flawed = reply.judgement.has_errors || reply.breaks_off || reply.cut_short.is_some();
+        if reply.answer.complete && !is_flawed {
             reply.save = lookup.save(&request.head, &reply.answer, request.options.cache_filter);
         }
         reply

@@ -11,6 +11,7 @@ use http::{HeaderValue, Method, request};
 use crate::cache::{self, Lookup, Sharing};
 use crate::engine::Scope;
 use crate::github::api_url::Origin;
+use crate::github::lag;
 use crate::github::request::Profile;
 use crate::github::request::redirect::Hop;
 use crate::github::routes::Route;
@@ -28,6 +29,8 @@ pub(super) struct Request {
     pub(super) credential: Credential,
     pub(super) lookup: Option<Lookup>,
     pub(super) can_resend: bool,
+    /// What a write's body calls the things that it makes.
+    pub(super) names: Vec<String>,
     /// Whether a redirect has led away from the origin that the caller named.
     pub(super) left_origin: bool,
     /// A hash of the body, if it is a read that is asked for by its body, as a GraphQL query is.
@@ -87,6 +90,7 @@ impl Request {
                 }
                 _ => None,
             },
+            names: lag::names_in(&profile, body),
             lookup: None,
             left_origin: false,
             head,
@@ -169,7 +173,8 @@ impl Request {
         let ttl = shared.config.cache_ttl;
         let ttl = ttl.filter(|_| shared.capabilities.store && !self.left_origin);
         self.lookup = ttl.and_then(|ttl| {
-            Lookup::of(&self.head, &self.profile, self.query.as_ref(), ttl, sharing)
+            let lookup = Lookup::of(&self.head, &self.profile, self.query.as_ref(), ttl, sharing)?;
+            Some(lookup.ignoring_last_page(self.options.ignores_last_page))
         });
     }
 }

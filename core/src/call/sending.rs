@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use super::Step;
 use super::request::TokenSource;
-use super::stage::{AfterSync, Attempt, Claim, Stage, Transition};
-use crate::Command;
+use super::stage::{AfterSync, Attempt, Claim, Sleeper, Stage, Transition};
 use crate::cache::Lookup;
 use crate::github::relay;
 use crate::github::request::Class;
@@ -13,6 +12,7 @@ use crate::ledger::{Applicant, LeaseId, Verdict};
 use crate::queue::Place;
 use crate::sharing::entry::Fact;
 use crate::sharing::link::Synced;
+use crate::{Command, Limit};
 
 /// What was read from the store longer ago than this is read again before a request leaves, so that
 /// a pause reaches every process within half a second.
@@ -113,6 +113,18 @@ impl Step<'_> {
     }
 
     fn send(&mut self, claim: Claim) -> Transition {
+        if let Some(head) = self.probe_due() {
+            return self.probe(claim, head);
+        }
+        if let Some(wait) = self.poll_wait() {
+            let (place, hold) = (
+                self.withdraw(claim),
+                self.hold(Limit::PollInterval, wait, None),
+            );
+            return self.sleep(Sleeper::Pausing(place, hold));
+        }
+        let writes = &self.engine.host(&self.request.scope.host).state.writes;
+        self.progress.last_write = Some(writes.latest());
         let (lease, demand) = (claim.lease, claim.applicant.demand);
         self.ledger().confirm(lease, demand);
         let mut head = self.request.head.clone();

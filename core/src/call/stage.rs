@@ -23,6 +23,8 @@ pub(super) enum Stage {
     /// Another call is running the store's operation.
     AwaitingStore(AfterSync),
     RunningStore(AfterSync),
+    /// A free read left at this time in place of the write, to see whether GitHub is up.
+    Probing(Claim, Moment),
     Sending(Attempt),
     Reading(Attempt, response::Parts),
     /// A warning is being shown, and this follows.

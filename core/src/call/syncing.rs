@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Step;
 use super::stage::{AfterSync, Stage, Transition};
-use crate::sharing::entry::Fact;
+use crate::sharing::entry::{Fact, LedgerFact};
 use crate::sharing::link::{Progress, Synced};
 use crate::time::Moment;
 use crate::{Command, Fault, StoreOp};
@@ -22,6 +22,10 @@ impl Step<'_> {
         let host = self.engine.host(&self.request.scope.host);
         host.record(fact, self.now, &self.config.limits);
         self.progress.has_news |= host.replica.is_some();
+    }
+
+    pub(super) fn tell_ledger(&mut self, fact: LedgerFact) {
+        self.record(&Fact::Ledger(self.request.scope.identity.clone(), fact));
     }
 
     /// Waits for an operation that begins from now on, and has it load the answers under `keys`.

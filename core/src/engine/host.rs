@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Limits;
+use crate::cache::Listings;
 use crate::ledger::Ledger;
 use crate::queue::Lanes;
 use crate::sharing::entry::{Fact, LedgerFact};
@@ -24,6 +25,7 @@ pub(crate) struct Host {
     /// `None` if `state` is shared with nobody.
     pub(crate) replica: Option<Replica>,
     pub(crate) lanes: Lanes,
+    pub(crate) listings: Listings,
     /// Cache hits by identity. They go to the log with its next entry, so that a hit costs no write.
     hits: BTreeMap<Arc<str>, u64>,
     /// The quickest answer so far, which stands for the time spent on the network.
@@ -37,6 +39,7 @@ impl Host {
             state: State::default(),
             replica,
             lanes: Lanes::default(),
+            listings: Listings::default(),
             hits: BTreeMap::new(),
             round_trip: LONGEST_ROUND_TRIP,
         }
@@ -47,6 +50,8 @@ impl Host {
         self.state.count(fact, Duration::ZERO, now, limits);
         if let Some(replica) = &mut self.replica {
             replica.remember(fact, &mut self.state, now, limits);
+        } else if let Fact::Wrote(repository) = fact {
+            self.state.writes.note_write(*repository, now);
         }
     }
 

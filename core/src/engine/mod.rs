@@ -6,7 +6,7 @@ pub(crate) mod run;
 mod signals;
 mod syncing;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use crate::github::api_url::Origin;
 use crate::ledger::{Ledger, Mode, ProcessId};
 use crate::sharing::link::Link;
 use crate::sharing::replica::Replica;
+use crate::tag::Tag;
 use crate::time::{Moment, SECOND};
 use crate::{ApiUrl, Capabilities, Config, Status};
 
@@ -54,6 +55,8 @@ pub(crate) struct Engine {
     pub(crate) link: Link,
     pub(crate) recent_answers: RecentAnswers,
     pub(crate) memory: Memory,
+    /// The warnings about answers that have been given, by endpoint and text.
+    pub(crate) warned: BTreeSet<(Tag, Tag)>,
 }
 
 impl Engine {
@@ -72,6 +75,7 @@ impl Engine {
             link: Link::default(),
             recent_answers: RecentAnswers::default(),
             memory: Memory::default(),
+            warned: BTreeSet::new(),
         }
     }
 

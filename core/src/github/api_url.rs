@@ -109,7 +109,7 @@ impl ApiUrl {
             return Err(invalid("a path cannot hold `.` or `..` as a segment"));
         }
         // A URL parser would drop or reread these, and so name another thing: `c#` is not `c`.
-        let text = endpoint
+        let text = escape_bare_percents(endpoint)
             .replace('#', "%23")
             .replace('\\', "%5C")
             .replace(' ', "%20");
@@ -188,6 +188,16 @@ impl ApiUrl {
             None => format!("{self}/graphql"),
         }
     }
+}
+
+/// A `%` that starts no escape stands for itself, as in a label called `100%`.
+fn escape_bare_percents(text: &str) -> String {
+    let mut parts = text.split('%');
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |escaped, part| {
+        let digits = part.bytes().take(2).filter(u8::is_ascii_hexdigit).count();
+        escaped + if digits == 2 { "%" } else { "%25" } + part
+    })
 }
 
 fn is_cloud(site: &str) -> bool {

@@ -3,6 +3,7 @@
 pub(crate) mod api_url;
 #[cfg(feature = "app")]
 pub(crate) mod app;
+pub(crate) mod lag;
 pub(crate) mod pages;
 pub(crate) mod pool;
 pub mod relay;

@@ -182,6 +182,8 @@ impl Ledger {
         let is_refusal = |limit| matches!(limit, Limit::Primary | Limit::Secondary);
         [
             self.until(self.pause.until, Limit::Secondary),
+            self.until(self.outage.until, Limit::Outage)
+                .filter(|_| demand.class.is_write()),
             self.budget_obstacle(demand, pending, limits),
             self.bucket_obstacle(demand, pending, limits),
             (is_crowded || is_untimed).then_some(Obstacle::Busy),

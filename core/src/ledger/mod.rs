@@ -11,6 +11,8 @@ mod budgets;
 mod ceilings;
 mod claims;
 mod estimates;
+mod notes;
+mod outage;
 mod points;
 mod server_time;
 mod settle;
@@ -29,6 +31,10 @@ use self::budgets::Budgets;
 pub(crate) use self::ceilings::Lesson;
 use self::ceilings::RefusalSample;
 pub(crate) use self::claims::{Claims, LeaseId, ProcessId};
+use self::notes::Notes;
+pub(crate) use self::notes::token_works;
+use self::outage::Outage;
+pub(crate) use self::outage::{Failed, Failure};
 use self::points::Points;
 use self::server_time::ServerTime;
 pub(crate) use self::settle::{Observation, Refusal, Settlement};
@@ -64,6 +70,8 @@ pub(crate) struct Ledger {
     budgets: Budgets,
     refusal_samples: Vec<RefusalSample>,
     pause: Backoff,
+    outage: Outage,
+    notes: Notes,
     /// After a pause, the most in flight. It grows with each success, so that work resumes gradually.
     ramp: Option<u32>,
     /// How many reads and how many writes of normal priority have ended.
@@ -169,7 +177,7 @@ impl Ledger {
     pub(crate) fn is_idle(&self, limits: &Limits) -> bool {
         let is_recent = |at| self.now.since(at) <= limits.hour;
         !self.last_settled.is_some_and(is_recent)
-            && self.pause.until <= self.now
+            && self.pause.until.max(self.outage.until) <= self.now
             && self.claims.is_empty()
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::backoff::Attempt;
-use super::{Demand, Ledger, Reading};
+use super::{Demand, Ledger, Reading, token_works};
 use crate::Limits;
 use crate::time::Moment;
 
@@ -85,6 +85,10 @@ impl Ledger {
         self.observe_pause(observation, attempt, limits);
         if !settlement.pause.is_zero() {
             self.pause.until = self.pause.until.max(at + settlement.pause);
+        }
+        if observation.is_conclusive {
+            self.outage.answered(attempt.is_write, at);
+            self.note(&[token_works(demand.account)], limits.hour, age);
         }
         self.budgets
             .observe(observation, demand, attempt, settlement.saved, limits);

@@ -30,6 +30,18 @@ pub enum Report {
         /// How long an operation takes.
         round_trip: Duration,
     },
+    /// An answer [leaves things out](crate::Receipt::incomplete). It is reported once for each endpoint.
+    #[non_exhaustive]
+    Incomplete {
+        /// The request, and what is missing.
+        message: String,
+    },
+    /// GitHub has announced the end of an endpoint. It is reported once.
+    #[non_exhaustive]
+    Deprecated {
+        /// The request, and what GitHub said.
+        message: String,
+    },
 }
 
 /// A wait under way.
@@ -73,6 +85,10 @@ pub enum Limit {
     Retry,
     /// The lease of a process that has stopped answering, and may be dead.
     Lease,
+    /// GitHub seems to be down, so writes are held.
+    Outage,
+    /// GitHub has asked not to be polled for this again so soon.
+    PollInterval,
 }
 
 impl Limit {
@@ -80,17 +96,18 @@ impl Limit {
     pub fn is_pacing(self) -> bool {
         !matches!(
             self,
-            Self::Primary | Self::Secondary | Self::Budget | Self::Hourly
+            Self::Primary | Self::Secondary | Self::Budget | Self::Hourly | Self::Outage
         )
     }
 
-    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly` or `pacing`.
+    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly`, `outage` or `pacing`.
     pub fn kind(self) -> &'static str {
         match self {
             Self::Primary => "primary",
             Self::Secondary => "secondary",
             Self::Budget => "budget",
             Self::Hourly => "hourly",
+            Self::Outage => "outage",
             _ => "pacing",
         }
     }
@@ -108,6 +125,8 @@ impl Limit {
             Self::Learnt => "Pacing below a learnt limit",
             Self::Retry => "Pausing before a retry",
             Self::Lease => "Waiting for a process that has stopped",
+            Self::Outage => "GitHub seems to be down",
+            Self::PollInterval => "Keeping to GitHub's poll interval",
         }
     }
 }

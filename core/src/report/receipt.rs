@@ -8,6 +8,7 @@ pub struct Receipt {
     pub(crate) outcome: Outcome,
     pub(crate) source: Source,
     pub(crate) hint: Option<&'static str>,
+    pub(crate) incomplete: Option<&'static str>,
     pub(crate) url: Uri,
 }
 
@@ -15,9 +16,10 @@ pub struct Receipt {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// It did.
+    /// It did. An answer may still [leave things out](Receipt::incomplete).
     Ok,
-    /// GitHub said no: an error status, GraphQL errors, or a write that was redirected elsewhere.
+    /// GitHub said no: an error status, GraphQL errors, a write that was redirected elsewhere, or a
+    /// read whose result is still being computed.
     Failed,
     /// A write did not succeed, yet all or part of it may have happened.
     Unknown,
@@ -54,6 +56,12 @@ impl Receipt {
     /// What the user might do about a failure, where the response does not say.
     pub fn hint(&self) -> Option<&'static str> {
         self.hint
+    }
+
+    /// Why a success lacks some of what was asked for, if it does: GitHub cut it short, as it does
+    /// a search at 1,000 results, or a write came between the pages of a list.
+    pub fn incomplete(&self) -> Option<&'static str> {
+        self.incomplete
     }
 
     /// The URL that answered, after any redirects. A download's may hold a signature.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Limits;
 use crate::cache::Changes;
-use crate::ledger::{Claims, Lesson, ProcessId, Settlement};
+use crate::ledger::{Claims, Failure, Lesson, ProcessId, Settlement};
 use crate::tag::Tag;
 use crate::time::Moment;
 
@@ -64,6 +64,9 @@ pub(crate) enum LedgerFact {
     Hits(u64),
     /// A record of version 1 was found, at this time on the store's clock.
     Imported(Vec<u8>, Moment),
+    Failed(Failure),
+    /// These notes hold for so long.
+    Noted(Vec<Tag>, Duration),
 }
 
 /// Those of an author's limits that decide how long its facts count.

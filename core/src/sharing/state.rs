@@ -123,6 +123,8 @@ impl State {
         match fact {
             LedgerFact::Settled(settlement) => ledger.settle(settlement, age, limits),
             LedgerFact::Learnt(lesson) => ledger.learn(lesson, age, limits),
+            LedgerFact::Failed(failure) => ledger.failed(*failure, age, limits),
+            LedgerFact::Noted(tags, span) => ledger.note(tags, *span, age),
             LedgerFact::Hits(hits) => ledger.quota_saved = ledger.quota_saved.saturating_add(*hits),
             LedgerFact::Imported(bytes, clock) => {
                 if let Some((old, _)) = record::decode(bytes) {

@@ -16,6 +16,9 @@ pub trait CallOptionsExt {
     /// that GitHub has just sent is delivered whole, and a kept one may meet the filter again.
     fn cache_filter(self, filter: fn(&Bytes) -> Option<Bytes>) -> Self;
 
+    /// Delivers a read's 202 or 204 as GitHub sent it, for a client that has its own way with them.
+    fn verbatim(self, verbatim: bool) -> Self;
+
     /// Sends this token, in place of any other, if the request is to the API.
     fn token(self, token: Token) -> Self;
 }
@@ -33,6 +36,11 @@ impl CallOptionsExt for CallOptions {
 
     fn cache_filter(mut self, filter: fn(&Bytes) -> Option<Bytes>) -> Self {
         self.cache_filter = Some(filter);
+        self
+    }
+
+    fn verbatim(mut self, verbatim: bool) -> Self {
+        self.verbatim = verbatim;
         self
     }
 

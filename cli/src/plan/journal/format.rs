@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{JournalError, State};
 use crate::plan::lines::{Line, LineEnding, Lines};
-use crate::plan::result::{MAX_BODY, StepResult};
+use crate::plan::result::{MAX_BODY, Outcome, StepResult};
 
 pub const VERSION: u64 = 1;
 const MAX_HEADER: usize = 64 << 10;
@@ -93,8 +93,16 @@ impl<A: std::borrow::Borrow<StepResult>> Record<A> {
             Self::Sending(index) => (*index, State::InDoubt),
             Self::Unsent(index) => (*index, State::Unsent),
             Self::Done(index, answer) => {
-                let outcome = answer.borrow().outcome;
-                (*index, State::Done { outcome, offset })
+                let StepResult {
+                    outcome, status, ..
+                } = *answer.borrow();
+                // A 401 did no work, so the step stands as it did before that attempt.
+                let state = match (outcome, status) {
+                    (Outcome::Failed, Some(401)) => State::Unsent,
+                    (Outcome::Unknown, Some(401)) => State::InDoubt,
+                    _ => State::Done { outcome, offset },
+                };
+                (*index, state)
             }
         }
     }

@@ -75,9 +75,6 @@ pub enum Command {
 pub struct Closing {
     /// Results to print, of reads that finished behind one that did not.
     pub finished: Vec<Finished>,
-    /// Steps that failed because the token is dead. The journal is to forget their results, so that
-    /// a run with a good token sends them.
-    pub unsent: Vec<usize>,
     /// The next steps, up to the last one that an earlier run recorded. Those results are printed.
     pub recorded: Vec<Task>,
     pub stop: Option<Stop>,
@@ -90,8 +87,7 @@ pub struct Sequencer<'a> {
     fail_fast: bool,
     /// Once a step is known to stop the run, none starts while those before it finish.
     is_winding_down: bool,
-    /// The index and outcome of each step in the current series of 401s.
-    unauthorized: Vec<(usize, Outcome)>,
+    consecutive_401s: usize,
     stop: Option<Stop>,
 }
 
@@ -102,7 +98,7 @@ impl<'a> Sequencer<'a> {
             schedule: Schedule::new(jobs),
             fail_fast,
             is_winding_down: false,
-            unauthorized: Vec::new(),
+            consecutive_401s: 0,
             stop: None,
         }
     }
@@ -136,17 +132,11 @@ impl<'a> Sequencer<'a> {
         self.schedule.finish(slot, finished, size);
     }
 
-    pub fn close(mut self, is_interrupted: bool) -> Closing {
+    pub fn close(self, is_interrupted: bool) -> Closing {
         let finished = Vec::from_iter(self.schedule.into_finished());
-        self.unauthorized
-            .extend(finished.iter().filter_map(unauthorized));
-        let is_token_dead = matches!(self.stop, Some(Stop::Unauthorized));
-        self.unauthorized
-            .retain(|(_, outcome)| is_token_dead && *outcome == Outcome::Failed);
         let last_recorded = self.tasks.iter().rposition(|task| task.sends().is_none());
         Closing {
             finished,
-            unsent: self.unauthorized.iter().map(|(index, _)| *index).collect(),
             recorded: self.tasks[..last_recorded.map_or(0, |last| last + 1)].to_vec(),
             stop: is_interrupted.then_some(Stop::Interrupted).or(self.stop),
         }
@@ -161,12 +151,14 @@ impl<'a> Sequencer<'a> {
             let line = finished.step.line;
             return Some(Stop::FailFast { line });
         }
-        match unauthorized(finished) {
-            Some(step) => self.unauthorized.push(step),
-            None if finished.task.sends().is_some() => self.unauthorized.clear(),
-            None => {}
+        if finished.task.sends().is_some() {
+            self.consecutive_401s = if is_unauthorized(finished) {
+                self.consecutive_401s + 1
+            } else {
+                0
+            };
         }
-        (self.unauthorized.len() >= MAX_CONSECUTIVE_401S).then_some(Stop::Unauthorized)
+        (self.consecutive_401s >= MAX_CONSECUTIVE_401S).then_some(Stop::Unauthorized)
     }
 
     /// An earlier run's failure stops this one too, since later lines may depend on it. An earlier
@@ -180,12 +172,8 @@ impl<'a> Sequencer<'a> {
     }
 }
 
-/// The step's index and outcome, if it drew a 401 in this run that the plan does not accept.
-fn unauthorized(finished: &Finished) -> Option<(usize, Outcome)> {
-    let answer = finished
-        .task
-        .sends()
-        .and(finished.completion.answer.as_ref())?;
-    let is_401 = answer.status == Some(401) && answer.outcome != Outcome::Ok;
-    is_401.then_some((finished.step.index, answer.outcome))
+/// Whether the step drew a 401 that the plan does not accept.
+fn is_unauthorized(finished: &Finished) -> bool {
+    let answer = finished.completion.answer.as_ref();
+    answer.is_some_and(|it| it.status == Some(401) && it.outcome != Outcome::Ok)
 }

@@ -112,11 +112,10 @@ fn run(lines: &mut [Line], rng: &mut Rng) -> Option<Stop> {
     let never_printed = &tasks[started + closing.recorded.len()..];
     assert!(never_printed.iter().all(|task| task.sends().is_some()));
     let is_token_dead = consecutive_401s == MAX_CONSECUTIVE_401S && !fail_fast;
-    assert_eq!(closing.unsent.len() >= MAX_CONSECUTIVE_401S, is_token_dead);
-    for index in closing.unsent {
-        assert!(drew_401.contains(&index));
-        lines[index].state = State::Unsent;
-    }
+    assert_eq!(
+        matches!(closing.stop, Some(Stop::Unauthorized)),
+        is_token_dead && !is_interrupted
+    );
     closing.stop
 }
 

@@ -47,7 +47,12 @@ impl Responder for PassThrough {
             return reply::error(StatusCode::INTERNAL_SERVER_ERROR, message);
         };
         // The client follows a redirect itself, as it would have without the relay.
-        let mut options = CallOptions::new().caller(caller.id).keep_redirects(true);
+        let mut options = CallOptions::new()
+            .caller(caller.id)
+            .keep_redirects(true)
+            .verbatim(true)
+            // These two page by the link to the next page alone.
+            .ignores_last_page(matches!(caller.kind, ClientKind::Gh | ClientKind::Octokit));
         if let Some(priority) = priority_of(request.headers()) {
             options = options.priority(priority);
         }

@@ -25,7 +25,9 @@ impl<'a> Listing<'a> {
         if holds_objects(&parts) {
             return Some(Self::Array);
         }
-        let counted = parts.iter().find(|it| it.property("total_count").is_some())?;
+        let counted = parts
+            .iter()
+            .find(|it| it.property("total_count").is_some())?;
         let mut properties = counted.properties.iter();
         let (name, _) = properties.find(|it| holds_objects(&applicable(&[&it.1], &Value::Null)))?;
         Some(Self::Wrapped(name))
@@ -84,7 +86,9 @@ impl Completion<'_> {
     fn array(self, parts: &[&Schema], name: &str, value: Value) -> Value {
         let mut given = match value {
             Value::Array(given) => given,
-            document @ Value::Object(_) if name.is_empty() && holds_objects(parts) => vec![document],
+            document @ Value::Object(_) if name.is_empty() && holds_objects(parts) => {
+                vec![document]
+            }
             _ => Vec::new(),
         };
         let fewest = parts.iter().filter_map(|it| it.min_items).max();
@@ -123,7 +127,9 @@ impl Completion<'_> {
             let value = inner(name).value(&schemas, name, value.unwrap_or_default());
             shown.insert(name.clone(), value);
         }
-        let others = parts.iter().filter_map(|it| it.additional_properties.as_deref());
+        let others = parts
+            .iter()
+            .filter_map(|it| it.additional_properties.as_deref());
         let others = Vec::from_iter(others);
         // A map has no fields of its own. At the top, what is given is the sandbox's own bookkeeping.
         let is_map = described.count() == 0 && !name.is_empty();
@@ -131,7 +137,11 @@ impl Completion<'_> {
         let shows_version = !is_closed && others.is_empty();
         for (name, value) in given {
             if is_map || inner(&name).keeps_all || (name == "version" && shows_version) {
-                let value = if is_map { self.value(&others, &name, value) } else { value };
+                let value = if is_map {
+                    self.value(&others, &name, value)
+                } else {
+                    value
+                };
                 shown.insert(name, value);
             }
         }
@@ -154,7 +164,9 @@ impl Completion<'_> {
         let value = match (candidates.iter().copied().find(has), value) {
             (Some(field), value) => json!({field: value}),
             (None, value @ Value::Object(_)) => value,
-            _ if name.ends_with("repository") && self.repository.is_object() => self.repository.clone(),
+            _ if name.ends_with("repository") && self.repository.is_object() => {
+                self.repository.clone()
+            }
             _ => json!({}),
         };
         if !has(&"login") {
@@ -166,8 +178,11 @@ impl Completion<'_> {
     }
 
     fn scalar(self, parts: &[&Schema], kind: Type, name: &str) -> Value {
-        let listed = parts.iter().flat_map(|it| it.default.iter().chain(&it.values));
-        let mut fitting = listed.filter(|it| is_of(kind, it) && parts.iter().all(|p| allows(p, it)));
+        let listed = parts
+            .iter()
+            .flat_map(|it| it.default.iter().chain(&it.values));
+        let mut fitting =
+            listed.filter(|it| is_of(kind, it) && parts.iter().all(|p| allows(p, it)));
         if let Some(value) = fitting.next() {
             return value.clone();
         }

@@ -15,7 +15,10 @@ struct Fault {
     message: String,
 }
 
-pub(in crate::sandbox) fn check_query(operation: &Operation, query: &Value) -> Result<(), Rejection> {
+pub(in crate::sandbox) fn check_query(
+    operation: &Operation,
+    query: &Value,
+) -> Result<(), Rejection> {
     let given = query.as_object().into_iter().flat_map(Object::keys);
     let is_given = |name: &str| given.clone().any(|key| key.split('[').next() == Some(name));
     let mut parameters = operation.parameters.iter();
@@ -77,7 +80,11 @@ fn every_part(schema: &Schema) -> Vec<&Schema> {
 }
 
 fn reject(operation: &Operation, fault: Fault) -> Rejection {
-    let code = if fault.is_missing { "missing_field" } else { "invalid" };
+    let code = if fault.is_missing {
+        "missing_field"
+    } else {
+        "invalid"
+    };
     Rejection::validation(&operation.id, &fault.field, code, &fault.message)
 }
 
@@ -87,7 +94,10 @@ fn check(schema: &Schema, value: &Value, field: &str) -> Result<(), Fault> {
         return Ok(());
     }
     let has_alternatives = !schema.one_of.is_empty() || !schema.any_of.is_empty();
-    if let Some(kind) = schema.kind.filter(|it| !has_alternatives && !is_of(*it, value)) {
+    if let Some(kind) = schema
+        .kind
+        .filter(|it| !has_alternatives && !is_of(*it, value))
+    {
         return Err(invalid(field, &format!("must be {}", describe(kind))));
     }
     if !allows(schema, value) {
@@ -135,7 +145,8 @@ fn check_fields(schema: &Schema, fields: &Object, within: &str) -> Result<(), Fa
 }
 
 fn check_size(schema: &Schema, value: &Value, field: &str) -> Result<(), Fault> {
-    let counts = |least: Option<usize>, most: Option<usize>| [least, most].map(|it| Some(it? as f64));
+    let counts =
+        |least: Option<usize>, most: Option<usize>| [least, most].map(|it| Some(it? as f64));
     let (size, [least, most], unit) = match value {
         Value::String(text) => {
             let bounds = counts(schema.min_length, schema.max_length);

@@ -18,16 +18,29 @@ pub(super) fn is_connection(signature: &str) -> bool {
 
 impl Executor<'_> {
     /// A cursor is the count of the items up to and including its own.
-    pub(super) fn connection(&mut self, of: &str, object: &Value, field: &Field, children: &[&Field]) -> Result<Value, FieldError> {
+    pub(super) fn connection(
+        &mut self,
+        of: &str,
+        object: &Value,
+        field: &Field,
+        children: &[&Field],
+    ) -> Result<Value, FieldError> {
         let arguments = &field.arguments;
-        let shows_items = children.iter().any(|it| matches!(&*it.name, "nodes" | "edges"));
+        let shows_items = children
+            .iter()
+            .any(|it| matches!(&*it.name, "nodes" | "edges"));
         let (first, last) = page_size(field, shows_items)?;
         let mut all = self.members(of, object, field)?;
         let total = all.len();
         if field.name == "search" {
             all.truncate(MAX_HITS);
         }
-        let position = |name| text(&arguments[name]).strip_prefix("cursor-")?.parse::<usize>().ok();
+        let position = |name| {
+            text(&arguments[name])
+                .strip_prefix("cursor-")?
+                .parse::<usize>()
+                .ok()
+        };
         let end = position("before").map_or(all.len(), |it| it.saturating_sub(1).min(all.len()));
         let start = position("after").unwrap_or(0).min(end);
         let end = first.map_or(end, |first| end.min(start + first));
@@ -35,11 +48,18 @@ impl Executor<'_> {
         let page = all[start..end].iter().filter(|_| shows_items);
         let mut nodes = Vec::from_iter(page.filter_map(|item| self.resources.show(item)));
         if (of, &*field.name) == ("PullRequest", "commits") {
-            nodes = nodes.into_iter().map(|commit| json!({"commit": commit})).collect();
+            nodes = nodes
+                .into_iter()
+                .map(|commit| json!({"commit": commit}))
+                .collect();
         }
         let cursor = |count: usize| (end > start).then(|| format!("cursor-{count}"));
-        let edges = nodes.iter().zip(start + 1..).filter(|_| children.iter().any(|it| it.name == "edges"));
-        let edges = Value::from_iter(edges.map(|(node, at)| json!({"cursor": cursor(at), "node": node})));
+        let edges = nodes
+            .iter()
+            .zip(start + 1..)
+            .filter(|_| children.iter().any(|it| it.name == "edges"));
+        let edges =
+            Value::from_iter(edges.map(|(node, at)| json!({"cursor": cursor(at), "node": node})));
         let mut connection = json!({
             "totalCount": total,
             "edges": edges,
@@ -60,7 +80,12 @@ impl Executor<'_> {
         })
     }
 
-    fn members(&mut self, of: &str, object: &Value, field: &Field) -> Result<Vec<Item>, FieldError> {
+    fn members(
+        &mut self,
+        of: &str,
+        object: &Value,
+        field: &Field,
+    ) -> Result<Vec<Item>, FieldError> {
         let arguments = &field.arguments;
         let mut query = list_parameters(of, field);
         let place = self.place_of(object);
@@ -76,11 +101,23 @@ impl Executor<'_> {
                 self.resources.data.locate(&["search", kind])
             }
             ("User" | "Organization", "repositories", Some(place)) => Some(place.child("repos")),
-            ("Repository", "issues" | "labels" | "milestones" | "releases", Some(place)) => Some(place.child(&field.name)),
+            ("Repository", "issues" | "labels" | "milestones" | "releases", Some(place)) => {
+                Some(place.child(&field.name))
+            }
             ("Repository", "pullRequests", Some(place)) => Some(place.child("issues")),
-            ("Repository", "refs", Some(place)) => Some(place.child(if arguments["refPrefix"] == "refs/tags/" { "tags" } else { "branches" })),
-            ("Issue" | "PullRequest", "comments", Some(place)) => Some(place.at(&["issues", place.name(), "comments"])),
-            ("PullRequest", "commits" | "files" | "reviews", Some(place)) => Some(place.child(&field.name)),
+            ("Repository", "refs", Some(place)) => {
+                Some(place.child(if arguments["refPrefix"] == "refs/tags/" {
+                    "tags"
+                } else {
+                    "branches"
+                }))
+            }
+            ("Issue" | "PullRequest", "comments", Some(place)) => {
+                Some(place.at(&["issues", place.name(), "comments"]))
+            }
+            ("PullRequest", "commits" | "files" | "reviews", Some(place)) => {
+                Some(place.child(&field.name))
+            }
             ("Commit", "history", Some(place)) => {
                 query = json!({"sha": place.name()});
                 Some(place.parent())
@@ -89,26 +126,38 @@ impl Executor<'_> {
         };
         Ok(match list {
             Some(list) => self.resources.list(&list, &query)?,
-            None => items(&stored(object, &field.name)).iter().cloned().map(Item::Document).collect(),
+            None => items(&stored(object, &field.name))
+                .iter()
+                .cloned()
+                .map(Item::Document)
+                .collect(),
         })
     }
 }
 
-fn page_size(field: &Field, shows_items: bool) -> Result<(Option<usize>, Option<usize>), FieldError> {
+fn page_size(
+    field: &Field,
+    shows_items: bool,
+) -> Result<(Option<usize>, Option<usize>), FieldError> {
     let name = &field.name;
     let fail = |kind, message| Err(FieldError { kind, message });
     let size = |side: &str| match field.arguments[side].as_i64().map(u64::try_from) {
         Some(Ok(size @ ..=MAX_PAGE)) => Ok(usize::try_from(size).ok()),
         Some(_) => Err(FieldError {
             kind: "EXCESSIVE_PAGINATION",
-            message: format!("Requesting {} records on the `{name}` connection exceeds the `{side}` limit of {MAX_PAGE} records.", field.arguments[side]),
+            message: format!(
+                "Requesting {} records on the `{name}` connection exceeds the `{side}` limit of {MAX_PAGE} records.",
+                field.arguments[side]
+            ),
         }),
         None => Ok(None),
     };
     match (size("first")?, size("last")?) {
         (None, None) if shows_items => fail(
             "MISSING_PAGINATION_BOUNDARIES",
-            format!("You must provide a `first` or `last` value to properly paginate the `{name}` connection."),
+            format!(
+                "You must provide a `first` or `last` value to properly paginate the `{name}` connection."
+            ),
         ),
         sizes => Ok(sizes),
     }
@@ -117,14 +166,22 @@ fn page_size(field: &Field, shows_items: bool) -> Result<(Option<usize>, Option<
 /// A connection's arguments, as the parameters of the list that it is.
 fn list_parameters(of: &str, field: &Field) -> Value {
     let (arguments, filters) = (&field.arguments, &field.arguments["filterBy"]);
-    let either = |name: &str| if arguments[name].is_null() { &filters[name] } else { &arguments[name] };
+    let either = |name: &str| {
+        if arguments[name].is_null() {
+            &filters[name]
+        } else {
+            &arguments[name]
+        }
+    };
     let joined = |list: &Value| {
         let names = Vec::from_iter(items(list).iter().map(text));
         (!names.is_empty()).then(|| names.join(","))
     };
     let is_pull = field.name == "pullRequests";
     // A pull request that was merged is not CLOSED.
-    let states = joined(either("states")).unwrap_or("all".into()).to_lowercase();
+    let states = joined(either("states"))
+        .unwrap_or("all".into())
+        .to_lowercase();
     let order = &arguments["orderBy"];
     json!({
         "is": (of == "Repository").then_some(if is_pull { "pr" } else { "issue" }),
@@ -147,7 +204,8 @@ fn list_parameters(of: &str, field: &Field) -> Value {
 }
 
 fn context_counts(contexts: &[Value]) -> Value {
-    let (statuses, runs): (Vec<_>, Vec<_>) = contexts.iter().partition(|it| it["context"].is_string());
+    let (statuses, runs): (Vec<_>, Vec<_>) =
+        contexts.iter().partition(|it| it["context"].is_string());
     let by_state = |contexts: &[&Value]| {
         let counts = count_states(contexts.iter().copied()).into_iter();
         Value::from_iter(counts.map(|(state, count)| json!({"state": state, "count": count})))

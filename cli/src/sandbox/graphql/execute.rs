@@ -27,12 +27,26 @@ pub(super) struct Executor<'a> {
 }
 
 pub(super) fn run(resources: Resources, operation: &Operation, budget: PrimaryLimit) -> Value {
-    let mut executor = Executor { resources, budget, operation, path: Vec::new(), errors: Vec::new(), values: 0 };
-    let root = schema::named(if operation.mutation { "Mutation" } else { "Query" });
+    let mut executor = Executor {
+        resources,
+        budget,
+        operation,
+        path: Vec::new(),
+        errors: Vec::new(),
+        values: 0,
+    };
+    let root = schema::named(if operation.mutation {
+        "Mutation"
+    } else {
+        "Query"
+    });
     let selected = Vec::from_iter(&operation.fields);
     let data = root.and_then(|root| executor.select(root, &json!({}), &selected));
     match executor.errors {
-        _ if executor.values > MAX_VALUES => error_body("MAX_NODE_LIMIT_EXCEEDED", "The query asks for too many nodes"),
+        _ if executor.values > MAX_VALUES => error_body(
+            "MAX_NODE_LIMIT_EXCEEDED",
+            "The query asks for too many nodes",
+        ),
         errors if errors.is_empty() => json!({"data": data}),
         errors => json!({"data": data, "errors": errors}),
     }
@@ -40,11 +54,19 @@ pub(super) fn run(resources: Resources, operation: &Operation, budget: PrimaryLi
 
 impl Executor<'_> {
     /// `None` if a field that may not be null has failed, which makes the object null instead.
-    fn select(&mut self, of: &'static Definition, object: &Value, selected: &[&Field]) -> Option<Value> {
+    fn select(
+        &mut self,
+        of: &'static Definition,
+        object: &Value,
+        selected: &[&Field],
+    ) -> Option<Value> {
         let applies = |field: &&&Field| field.conditions.iter().all(|it| it.includes(of));
         let mut children = HashMap::<&str, Vec<&Field>>::new();
         for field in selected.iter().filter(applies) {
-            children.entry(&field.alias).or_default().extend(&field.fields);
+            children
+                .entry(&field.alias)
+                .or_default()
+                .extend(&field.fields);
         }
         let mut answer = Object::new();
         for field in selected.iter().filter(applies) {
@@ -59,7 +81,13 @@ impl Executor<'_> {
         Some(answer.into())
     }
 
-    fn field(&mut self, of: &'static Definition, object: &Value, field: &Field, children: &[&Field]) -> Option<Value> {
+    fn field(
+        &mut self,
+        of: &'static Definition,
+        object: &Value,
+        field: &Field,
+        children: &[&Field],
+    ) -> Option<Value> {
         self.values += 1;
         let definition = definition_of(of, &field.name).filter(|_| self.values <= MAX_VALUES);
         let Some(definition) = definition else {
@@ -69,7 +97,9 @@ impl Executor<'_> {
         let value = match of.name {
             _ if field.name == "__typename" => Ok(of.name.into()),
             "Mutation" => self.mutate(field, signature),
-            _ if connection::is_connection(signature) => self.connection(of.name, object, field, children),
+            _ if connection::is_connection(signature) => {
+                self.connection(of.name, object, field, children)
+            }
             _ => self.lookup(of.name, object, definition, &field.arguments),
         };
         match value {
@@ -84,24 +114,39 @@ impl Executor<'_> {
         }
     }
 
-    fn complete(&mut self, signature: &str, value: Value, parent: &Value, name: &str, children: &[&Field]) -> Option<Value> {
+    fn complete(
+        &mut self,
+        signature: &str,
+        value: Value,
+        parent: &Value,
+        name: &str,
+        children: &[&Field],
+    ) -> Option<Value> {
         let is_required = is_required(signature);
         let is_introspection = signature.contains("__");
         let completed = match (item_of(signature), schema::named(signature)?) {
-            (Some(_), _) if value.is_null() && is_introspection && !is_required => Some(Value::Null),
-            (Some(item), _) => items(&value).iter().enumerate().map(|(index, value)| {
-                self.path.push(index.into());
-                let value = self.complete(item, value.clone(), parent, name, children);
-                self.path.pop();
-                value
-            }).collect(),
+            (Some(_), _) if value.is_null() && is_introspection && !is_required => {
+                Some(Value::Null)
+            }
+            (Some(item), _) => items(&value)
+                .iter()
+                .enumerate()
+                .map(|(index, value)| {
+                    self.path.push(index.into());
+                    let value = self.complete(item, value.clone(), parent, name, children);
+                    self.path.pop();
+                    value
+                })
+                .collect(),
             (None, _) if value.is_null() && !is_required => Some(Value::Null),
             (None, of) if of.is_composite() => {
                 let object = self.as_object(value);
                 let of = self.concrete(of, &object)?;
                 self.select(of, &object, children)
             }
-            (None, of) => scalar(of, value).or_else(|| is_required.then(|| self.made_up(of, parent, name))),
+            (None, of) => {
+                scalar(of, value).or_else(|| is_required.then(|| self.made_up(of, parent, name)))
+            }
         };
         completed.or((!is_required).then_some(Value::Null))
     }
@@ -122,9 +167,16 @@ impl Executor<'_> {
         if of.kind == Kind::Object {
             return Some(of);
         }
-        let own = self.place_of(object).and_then(|place| fields::type_at(&place));
-        let likely = [own.unwrap_or_default(), "User", "Issue"].into_iter().filter_map(schema::named);
-        likely.filter(|it| of.includes(it)).chain(of.possible_types()).next()
+        let own = self
+            .place_of(object)
+            .and_then(|place| fields::type_at(&place));
+        let likely = [own.unwrap_or_default(), "User", "Issue"]
+            .into_iter()
+            .filter_map(schema::named);
+        likely
+            .filter(|it| of.includes(it))
+            .chain(of.possible_types())
+            .next()
     }
 
     fn made_up(&self, of: &Definition, parent: &Value, name: &str) -> Value {
@@ -135,9 +187,14 @@ impl Executor<'_> {
             (_, "Boolean") => false.into(),
             (_, "BigInt") => "0".into(),
             (_, "Date") => samples::timestamp(SAMPLE_TIME)[..10].into(),
-            (_, "DateTime" | "PreciseDateTime" | "GitTimestamp") => samples::timestamp(SAMPLE_TIME).into(),
+            (_, "DateTime" | "PreciseDateTime" | "GitTimestamp") => {
+                samples::timestamp(SAMPLE_TIME).into()
+            }
             (_, "GitObjectID") => samples::first_commit().into(),
-            (_, "URI") => parent["html_url"].as_str().unwrap_or(self.resources.base).into(),
+            (_, "URI") => parent["html_url"]
+                .as_str()
+                .unwrap_or(self.resources.base)
+                .into(),
             (_, "String" | "HTML") if name.starts_with("body") => "".into(),
             _ => "sample".into(),
         }
@@ -147,8 +204,13 @@ impl Executor<'_> {
 /// `value` as a scalar or enum of that type, if it can be read as one.
 fn scalar(of: &Definition, value: Value) -> Option<Value> {
     match (of.kind, of.name, value) {
-        (Kind::Enum, _, value) => of.member(&text(&value).to_uppercase()).map(|it| it.name.as_str().into()),
-        (_, "Int", value) => value.as_i64().and_then(|it| i32::try_from(it).ok()).map(Value::from),
+        (Kind::Enum, _, value) => of
+            .member(&text(&value).to_uppercase())
+            .map(|it| it.name.as_str().into()),
+        (_, "Int", value) => value
+            .as_i64()
+            .and_then(|it| i32::try_from(it).ok())
+            .map(Value::from),
         (_, "Float", value) => value.is_number().then_some(value),
         (_, "Boolean", value) => value.is_boolean().then_some(value),
         (_, _, Value::Number(number)) => Some(number.to_string().into()),

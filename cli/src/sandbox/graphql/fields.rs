@@ -79,7 +79,10 @@ pub(super) fn stored(object: &Value, field: &str) -> Value {
     let names = [field, &rest_name, rest_name.trim_start_matches("is_")];
     match pointers(field) {
         [] => names.iter().find_map(|name| object.get(name)),
-        pointers => pointers.iter().find_map(|it| object.pointer(it)).or(object.get(field).filter(|it| it.is_string())),
+        pointers => pointers
+            .iter()
+            .find_map(|it| object.pointer(it))
+            .or(object.get(field).filter(|it| it.is_string())),
     }
     .cloned()
     .unwrap_or_default()
@@ -98,7 +101,10 @@ impl Executor<'_> {
     pub(super) fn locate(&self, node_id: &str) -> Option<ResolvedPath> {
         let data = &self.resources.data;
         let place = data.locate_key(&samples::key_of_node(node_id)?)?;
-        let is_visible = place.repo.iter().all(|repo| data.accounts.can_see(self.resources.caller, repo));
+        let is_visible = place
+            .repo
+            .iter()
+            .all(|repo| data.accounts.can_see(self.resources.caller, repo));
         is_visible.then_some(place)
     }
 
@@ -107,9 +113,15 @@ impl Executor<'_> {
     }
 
     pub(super) fn node(&mut self, id: &Value) -> Result<Value, FieldError> {
-        let place = self.locate(text(id)).filter(|place| type_at(place).is_some());
-        let node = place.map(|place| self.document(&place)).filter(Value::is_object);
-        node.ok_or_else(|| FieldError::not_found(&format!("a node with the global id of '{}'", text(id))))
+        let place = self
+            .locate(text(id))
+            .filter(|place| type_at(place).is_some());
+        let node = place
+            .map(|place| self.document(&place))
+            .filter(Value::is_object);
+        node.ok_or_else(|| {
+            FieldError::not_found(&format!("a node with the global id of '{}'", text(id)))
+        })
     }
 
     /// Null if there is none.
@@ -117,29 +129,62 @@ impl Executor<'_> {
         self.resources.get(place, &Value::Null).unwrap_or_default()
     }
 
-    pub(super) fn lookup(&mut self, of: &str, object: &Value, field: &Member, arguments: &Value) -> Result<Value, FieldError> {
+    pub(super) fn lookup(
+        &mut self,
+        of: &str,
+        object: &Value,
+        field: &Member,
+        arguments: &Value,
+    ) -> Result<Value, FieldError> {
         let name = field.name.as_str();
         let is_object = schema::named(&field.signature).is_some_and(|it| it.is_composite());
         let known = match (of, name) {
             ("Query", _) => self.root_field(name, arguments)?,
             ("__Type", _) => return Ok(introspection::type_field(object, name, arguments)),
             ("PullRequest", "state") if object["merged"] == true => Some("MERGED".into()),
-            ("PullRequest", "mergeable") => Some(if object["mergeable"] == true { "MERGEABLE" } else { "UNKNOWN" }.into()),
+            ("PullRequest", "mergeable") => Some(
+                if object["mergeable"] == true {
+                    "MERGEABLE"
+                } else {
+                    "UNKNOWN"
+                }
+                .into(),
+            ),
             (_, "closed") => Some((object["state"] == "closed").into()),
-            (_, "viewerDidAuthor") => Some((object["user"]["login"] == self.resources.caller.login()).into()),
+            (_, "viewerDidAuthor") => {
+                Some((object["user"]["login"] == self.resources.caller.login()).into())
+            }
             ("Commit", "abbreviatedOid") => text(&object["sha"]).get(..7).map(Value::from),
-            ("Blob", "text") => decode_content(&object["content"]).and_then(|it| String::from_utf8(it).ok()).map(Value::from),
+            ("Blob", "text") => decode_content(&object["content"])
+                .and_then(|it| String::from_utf8(it).ok())
+                .map(Value::from),
             _ if is_object => match self.place_of(object) {
                 Some(place) => self.related(&place, object, name, arguments)?,
                 None => None,
             },
-            ("Ref", "prefix") => self.place_of(object).map(|it| if it.parent_name() == "tags" { "refs/tags/" } else { "refs/heads/" }.into()),
+            ("Ref", "prefix") => self.place_of(object).map(|it| {
+                if it.parent_name() == "tags" {
+                    "refs/tags/"
+                } else {
+                    "refs/heads/"
+                }
+                .into()
+            }),
             _ => None,
         };
         let value = stored(object, name);
         // As in REST, what a request names exists.
-        let names_one = field.arguments.iter().any(|it| is_required(&it.signature) && it.default.is_none());
-        Ok(known.unwrap_or_else(|| if value.is_null() && names_one && is_object { arguments.clone() } else { value }))
+        let names_one = field
+            .arguments
+            .iter()
+            .any(|it| is_required(&it.signature) && it.default.is_none());
+        Ok(known.unwrap_or_else(|| {
+            if value.is_null() && names_one && is_object {
+                arguments.clone()
+            } else {
+                value
+            }
+        }))
     }
 
     fn root_field(&mut self, name: &str, arguments: &Value) -> Result<Option<Value>, FieldError> {
@@ -147,15 +192,26 @@ impl Executor<'_> {
         let (path, what) = match name {
             "repository" => {
                 let (owner, name) = (text(&arguments["owner"]), text(&arguments["name"]));
-                (vec!["repos", owner, name], format!("a Repository with the name '{owner}/{name}'"))
+                (
+                    vec!["repos", owner, name],
+                    format!("a Repository with the name '{owner}/{name}'"),
+                )
             }
-            "user" => (vec!["users", login], format!("a User with the login of '{login}'")),
-            "organization" | "repositoryOwner" => (vec!["orgs", login], format!("an Organization with the login of '{login}'")),
+            "user" => (
+                vec!["users", login],
+                format!("a User with the login of '{login}'"),
+            ),
+            "organization" | "repositoryOwner" => (
+                vec!["orgs", login],
+                format!("an Organization with the login of '{login}'"),
+            ),
             "viewer" => return Ok(Some(json!({"login": self.resources.caller.login()}))),
             "node" => return self.node(&arguments["id"]).map(Some),
             "nodes" => {
                 let ids = items(&arguments["ids"]).iter();
-                return Ok(Some(ids.map(|id| self.node(id).unwrap_or_default()).collect()));
+                return Ok(Some(
+                    ids.map(|id| self.node(id).unwrap_or_default()).collect(),
+                ));
             }
             "rateLimit" => {
                 let after = json!({"cost": 1, "used": self.budget.used + 1, "remaining": self.budget.remaining().saturating_sub(1), "resetAt": samples::timestamp(self.budget.reset)});
@@ -166,12 +222,22 @@ impl Executor<'_> {
             _ => return Ok(None),
         };
         let place = self.resources.data.locate_for(self.resources.caller, &path);
-        let document = place.map(|place| self.document(&place)).filter(Value::is_object);
-        document.map(Some).ok_or_else(|| FieldError::not_found(&what))
+        let document = place
+            .map(|place| self.document(&place))
+            .filter(Value::is_object);
+        document
+            .map(Some)
+            .ok_or_else(|| FieldError::not_found(&what))
     }
 
     /// A field of the object at `place` that is another document.
-    fn related(&mut self, place: &ResolvedPath, object: &Value, name: &str, arguments: &Value) -> Result<Option<Value>, FieldError> {
+    fn related(
+        &mut self,
+        place: &ResolvedPath,
+        object: &Value,
+        name: &str,
+        arguments: &Value,
+    ) -> Result<Option<Value>, FieldError> {
         let number = arguments["number"].to_string();
         let qualified = text(&arguments["qualifiedName"]).trim_start_matches("refs/");
         let rest: &[&str] = match (type_at(place).unwrap_or_default(), name) {
@@ -179,7 +245,9 @@ impl Executor<'_> {
                 let arguments = json!({"owner": place.name(), "name": arguments["name"]});
                 return self.root_field("repository", &arguments);
             }
-            ("Repository", "issue" | "pullRequest" | "issueOrPullRequest") => return self.numbered(place, name, &number).map(Some),
+            ("Repository", "issue" | "pullRequest" | "issueOrPullRequest") => {
+                return self.numbered(place, name, &number).map(Some);
+            }
             ("Repository", "object") => return Ok(Some(self.git_object(place, arguments))),
             ("Repository", "label") => &["labels", text(&arguments["name"])],
             ("Repository", "milestone") => &["milestones", &number],
@@ -192,8 +260,14 @@ impl Executor<'_> {
             },
             ("PullRequest", "headRef") => &["branches", text(&object["head"]["ref"])],
             ("PullRequest", "baseRef") => &["branches", text(&object["base"]["ref"])],
-            ("PullRequest", "mergeCommit") if object["merged"] == true => &["commits", text(&object["merge_commit_sha"])],
-            ("PullRequest", "statusCheckRollup") => return self.rollup(&place.at(&["commits", text(&object["head"]["sha"])])).map(Some),
+            ("PullRequest", "mergeCommit") if object["merged"] == true => {
+                &["commits", text(&object["merge_commit_sha"])]
+            }
+            ("PullRequest", "statusCheckRollup") => {
+                return self
+                    .rollup(&place.at(&["commits", text(&object["head"]["sha"])]))
+                    .map(Some);
+            }
             ("Commit", "statusCheckRollup") => return self.rollup(place).map(Some),
             ("Commit", "status") => {
                 let combined = self.document(&place.child("status"));
@@ -208,7 +282,12 @@ impl Executor<'_> {
         Ok(Some(self.document(&place.at(rest))))
     }
 
-    fn numbered(&mut self, repository: &ResolvedPath, field: &str, number: &str) -> Result<Value, FieldError> {
+    fn numbered(
+        &mut self,
+        repository: &ResolvedPath,
+        field: &str,
+        number: &str,
+    ) -> Result<Value, FieldError> {
         let (list, what) = match field {
             "pullRequest" => ("pulls", "a PullRequest"),
             "issue" => ("issues", "an Issue"),
@@ -222,14 +301,22 @@ impl Executor<'_> {
 
     /// A commit, or with `REVISION:PATH` a file or folder.
     fn git_object(&mut self, repository: &ResolvedPath, arguments: &Value) -> Value {
-        let expression = arguments["expression"].as_str().unwrap_or(text(&arguments["oid"]));
+        let expression = arguments["expression"]
+            .as_str()
+            .unwrap_or(text(&arguments["oid"]));
         let Some((revision, path)) = expression.split_once(':') else {
             return self.document(&repository.at(&["commits", expression]));
         };
         let place = repository.at(&["contents", path.trim_matches('/')]);
         let node_id = |place: &ResolvedPath| samples::node_id(&place.key);
-        match self.resources.get(&place, &json!({"ref": revision})).unwrap_or_default() {
-            Value::Array(entries) => json!({"node_id": node_id(&place.at(&["git", "trees", revision])), "entries": entries}),
+        match self
+            .resources
+            .get(&place, &json!({"ref": revision}))
+            .unwrap_or_default()
+        {
+            Value::Array(entries) => {
+                json!({"node_id": node_id(&place.at(&["git", "trees", revision])), "entries": entries})
+            }
             Value::Null => Value::Null,
             file => overlay(file, json!({"node_id": node_id(&place)})),
         }
@@ -237,28 +324,46 @@ impl Executor<'_> {
 
     /// A commit's latest check runs and statuses, and their sum. Null if it has none.
     fn rollup(&mut self, commit: &ResolvedPath) -> Result<Value, FieldError> {
-        let runs = self.resources.list(&commit.child("check-runs"), &json!({"sort": "number", "direction": "asc"}))?;
+        let runs = self.resources.list(
+            &commit.child("check-runs"),
+            &json!({"sort": "number", "direction": "asc"}),
+        )?;
         let mut contexts = Vec::from_iter(runs.iter().filter_map(|item| self.resources.show(item)));
         let statuses = self.document(&commit.child("status"));
         contexts.extend_from_slice(items(&statuses["statuses"]));
         let counts = count_states(&contexts);
         let has = |states: &[&str]| states.iter().any(|state| counts.contains_key(state));
-        let state = if has(&["failure", "error", "timed_out", "cancelled", "action_required", "startup_failure"]) {
+        let state = if has(&[
+            "failure",
+            "error",
+            "timed_out",
+            "cancelled",
+            "action_required",
+            "startup_failure",
+        ]) {
             "FAILURE"
         } else if has(&["pending", "queued", "in_progress", "waiting", "requested"]) {
             "PENDING"
         } else {
             "SUCCESS"
         };
-        Ok(if contexts.is_empty() { Value::Null } else { json!({"state": state, "contexts": contexts}) })
+        Ok(if contexts.is_empty() {
+            Value::Null
+        } else {
+            json!({"state": state, "contexts": contexts})
+        })
     }
 }
 
 /// How many check runs or statuses are in each state.
-pub(super) fn count_states<'a>(contexts: impl IntoIterator<Item = &'a Value>) -> BTreeMap<&'a str, usize> {
+pub(super) fn count_states<'a>(
+    contexts: impl IntoIterator<Item = &'a Value>,
+) -> BTreeMap<&'a str, usize> {
     let mut counts = BTreeMap::new();
     for context in contexts {
-        let state = ["conclusion", "status", "state"].iter().find_map(|it| context[it].as_str());
+        let state = ["conclusion", "status", "state"]
+            .iter()
+            .find_map(|it| context[it].as_str());
         *counts.entry(state.unwrap_or_default()).or_default() += 1;
     }
     counts

@@ -55,18 +55,22 @@ pub(super) fn type_field(of: &Value, field: &str, arguments: &Value) -> Value {
         (None, _, Some(definition)) => definition,
         _ => return Value::Null,
     };
-    let types = |all: &mut dyn Iterator<Item = &Definition>| all.map(|it| type_of(it.name)).collect();
+    let types =
+        |all: &mut dyn Iterator<Item = &Definition>| all.map(|it| type_of(it.name)).collect();
     match (field, definition.kind) {
         ("name", _) => definition.name.into(),
         ("kind", kind) => kind_name(kind).into(),
-        ("fields", Kind::Object | Kind::Interface) | ("enumValues", Kind::Enum) | ("inputFields", Kind::InputObject) => {
+        ("fields", Kind::Object | Kind::Interface)
+        | ("enumValues", Kind::Enum)
+        | ("inputFields", Kind::InputObject) => {
             let members = definition.members().iter();
-            let shown = members.filter(|it| !it.is_deprecated || arguments["includeDeprecated"] == true);
+            let shown =
+                members.filter(|it| !it.is_deprecated || arguments["includeDeprecated"] == true);
             shown.map(describe).collect()
         }
-        ("interfaces", Kind::Object | Kind::Interface) => {
-            types(&mut schema::all().filter(|it| it.kind == Kind::Interface && it.includes(definition)))
-        }
+        ("interfaces", Kind::Object | Kind::Interface) => types(
+            &mut schema::all().filter(|it| it.kind == Kind::Interface && it.includes(definition)),
+        ),
         ("possibleTypes", Kind::Interface | Kind::Union) => types(&mut definition.possible_types()),
         _ => Value::Null,
     }

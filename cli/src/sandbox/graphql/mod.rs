@@ -38,7 +38,11 @@ impl FieldError {
 impl From<Rejection> for FieldError {
     fn from(rejection: Rejection) -> Self {
         Self {
-            kind: if rejection.status == 404 { "NOT_FOUND" } else { "UNPROCESSABLE" },
+            kind: if rejection.status == 404 {
+                "NOT_FOUND"
+            } else {
+                "UNPROCESSABLE"
+            },
             message: rejection.reason().to_owned(),
         }
     }

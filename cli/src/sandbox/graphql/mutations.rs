@@ -27,11 +27,16 @@ fn rest_write(mutation: &str) -> Option<(&'static str, Method, &'static str)> {
         "closeIssue" | "reopenIssue" => ("issueId", Method::PATCH, ""),
         "deleteIssue" => ("issueId", Method::DELETE, ""),
         "addComment" => ("subjectId", Method::POST, "comments"),
-        "addLabelsToLabelable" | "removeLabelsFromLabelable" => ("labelableId", Method::POST, "labels"),
+        "addLabelsToLabelable" | "removeLabelsFromLabelable" => {
+            ("labelableId", Method::POST, "labels")
+        }
         "clearLabelsFromLabelable" => ("labelableId", Method::DELETE, "labels"),
         "addAssigneesToAssignable" => ("assignableId", Method::POST, "assignees"),
         "removeAssigneesFromAssignable" => ("assignableId", Method::DELETE, "assignees"),
-        "updatePullRequest" | "closePullRequest" | "reopenPullRequest" | "markPullRequestReadyForReview"
+        "updatePullRequest"
+        | "closePullRequest"
+        | "reopenPullRequest"
+        | "markPullRequestReadyForReview"
         | "convertPullRequestToDraft" => ("pullRequestId", Method::PATCH, ""),
         "mergePullRequest" => ("pullRequestId", Method::PUT, "merge"),
         "addPullRequestReview" => ("pullRequestId", Method::POST, "reviews"),
@@ -49,8 +54,12 @@ fn rest_path(subject: &ResolvedPath, below: &str) -> ResolvedPath {
         (["tags", name], _) => subject.at(&["git", "refs", &format!("tags/{name}")]),
         (["issues", _, "comments", id], _) => subject.at(&["issues", "comments", id]),
         (["commits", _, "check-runs", id], _) => subject.at(&["check-runs", id]),
-        (["pulls", number], "comments" | "labels" | "assignees") => subject.at(&["issues", number, below]),
-        _ => below.split_terminator('/').fold(subject.clone(), |place, name| place.child(name)),
+        (["pulls", number], "comments" | "labels" | "assignees") => {
+            subject.at(&["issues", number, below])
+        }
+        _ => below
+            .split_terminator('/')
+            .fold(subject.clone(), |place, name| place.child(name)),
     }
 }
 
@@ -59,31 +68,56 @@ impl Executor<'_> {
     pub(super) fn mutate(&mut self, field: &Field, payload: &str) -> Result<Value, FieldError> {
         let input = Value::from(fields(field.arguments["input"].clone()));
         // An id from the real GitHub names nothing here, but a rehearsal must get past it.
-        let write = rest_write(&field.name).filter(|(subject, ..)| key_of_node(text(&input[subject])).is_some());
+        let write = rest_write(&field.name)
+            .filter(|(subject, ..)| key_of_node(text(&input[subject])).is_some());
         let results = match write {
-            Some((subject, method, below)) => self.write(&field.name, &input, &input[subject], &method, below)?,
+            Some((subject, method, below)) => {
+                self.write(&field.name, &input, &input[subject], &method, below)?
+            }
             None if field.name == "createCommitOnBranch" => self.commit_on_branch(&input)?,
             None => vec![self.file_away(&field.name, &input)?],
         };
-        let mut shown = Object::from_iter([("clientMutationId".to_owned(), input["clientMutationId"].clone())]);
+        let mut shown = Object::from_iter([(
+            "clientMutationId".to_owned(),
+            input["clientMutationId"].clone(),
+        )]);
         for member in schema::named(payload).map_or(&[][..], |it| it.members()) {
             let Some(of) = schema::named(&member.signature).filter(|it| it.is_composite()) else {
                 continue;
             };
             let edge = of.member("node").filter(|_| of.name.ends_with("Edge"));
-            let wanted = edge.and_then(|it| schema::named(&it.signature)).unwrap_or(of);
+            let wanted = edge
+                .and_then(|it| schema::named(&it.signature))
+                .unwrap_or(of);
             let fits = |result: &&Value| {
-                let own = self.place_of(result).and_then(|it| type_at(&it)).and_then(schema::named);
+                let own = self
+                    .place_of(result)
+                    .and_then(|it| type_at(&it))
+                    .and_then(schema::named);
                 own.is_none_or(|own| wanted.includes(own))
             };
             let result = results.iter().find(fits).cloned().unwrap_or(json!({}));
-            shown.insert(member.name.clone(), if edge.is_some() { json!({"node": result}) } else { result });
+            shown.insert(
+                member.name.clone(),
+                if edge.is_some() {
+                    json!({"node": result})
+                } else {
+                    result
+                },
+            );
         }
         Ok(shown.into())
     }
 
     /// The subject as it now is, and then what was made under it.
-    fn write(&mut self, mutation: &str, input: &Value, id: &Value, method: &Method, below: &str) -> Result<Vec<Value>, FieldError> {
+    fn write(
+        &mut self,
+        mutation: &str,
+        input: &Value,
+        id: &Value,
+        method: &Method,
+        below: &str,
+    ) -> Result<Vec<Value>, FieldError> {
         let before = self.node(id)?;
         let subject = self.place_of(&before).ok_or_else(Rejection::not_found)?;
         let (place, body) = (rest_path(&subject, below), self.rest_body(mutation, input));
@@ -91,7 +125,8 @@ impl Executor<'_> {
         if mutation == "removeLabelsFromLabelable" {
             let is_named = |label: &&Value| items(&body["labels"]).contains(&label["name"]);
             let kept = Vec::from_iter(items(&before["labels"]).iter().filter(|it| !is_named(it)));
-            self.resources.write(&Method::PUT, &place, json!({"labels": kept}))?;
+            self.resources
+                .write(&Method::PUT, &place, json!({"labels": kept}))?;
         } else {
             (_, written) = self.resources.write(method, &place, body)?;
         }
@@ -106,12 +141,22 @@ impl Executor<'_> {
             Value::from_iter(nodes.map(|node| node[field].clone()))
         };
         let mut body = Object::new();
-        for (name, value) in input.as_object().into_iter().flatten().filter(|(_, it)| !it.is_null()) {
+        for (name, value) in input
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(_, it)| !it.is_null())
+        {
             let (name, value) = match (name.as_str(), mutation) {
                 ("labelIds", _) => ("labels".into(), names(value, "name")),
                 ("assigneeIds", _) => ("assignees".into(), names(value, "login")),
-                ("milestoneId", _) => ("milestone".into(), names(&json!([value]), "number")[0].clone()),
-                ("state" | "stateReason" | "status" | "conclusion" | "mergeMethod", _) => (snake_case(name), text(value).to_lowercase().into()),
+                ("milestoneId", _) => (
+                    "milestone".into(),
+                    names(&json!([value]), "number")[0].clone(),
+                ),
+                ("state" | "stateReason" | "status" | "conclusion" | "mergeMethod", _) => {
+                    (snake_case(name), text(value).to_lowercase().into())
+                }
                 ("headRefName", _) => ("head".into(), value.clone()),
                 ("baseRefName", _) => ("base".into(), value.clone()),
                 ("oid" | "expectedHeadOid", _) => ("sha".into(), value.clone()),
@@ -138,26 +183,42 @@ impl Executor<'_> {
         let branch = match text(&named["repositoryNameWithOwner"]).split_once('/') {
             Some((owner, name)) => {
                 let branch = text(&named["branchName"]).trim_start_matches("refs/heads/");
-                self.resources.data.locate_for(self.resources.caller, &["repos", owner, name, "branches", branch])
+                self.resources.data.locate_for(
+                    self.resources.caller,
+                    &["repos", owner, name, "branches", branch],
+                )
             }
             None => self.locate(text(&named["id"])),
         };
         let branch = branch.ok_or_else(|| FieldError::not_found("a branch"))?;
         let head = self.document(&branch)["commit"]["sha"].clone();
         if self.resources.data.is_stored(&branch) && head != input["expectedHeadOid"] {
-            let message = format!("Expected branch to point to {} but it did not. Pull and try again.", input["expectedHeadOid"]);
-            return Err(FieldError { kind: "STALE_DATA", message });
+            let message = format!(
+                "Expected branch to point to {} but it did not. Pull and try again.",
+                input["expectedHeadOid"]
+            );
+            return Err(FieldError {
+                kind: "STALE_DATA",
+                message,
+            });
         }
         let mut changes = Object::new();
-        for file in ["deletions", "additions"].iter().flat_map(|it| items(&input["fileChanges"][it])) {
+        for file in ["deletions", "additions"]
+            .iter()
+            .flat_map(|it| items(&input["fileChanges"][it]))
+        {
             let blob = match decode_content(&file["contents"]) {
-                None if file["contents"].is_string() => return Err(Rejection::new(422, "contents is not valid Base64").into()),
+                None if file["contents"].is_string() => {
+                    return Err(Rejection::new(422, "contents is not valid Base64").into());
+                }
                 content => content.map(|it| self.resources.save_blob(&branch, &it)),
             };
             changes.insert(text(&file["path"]).to_owned(), blob.into());
         }
         let commit = json!({"message": input["message"]["headline"]});
-        let commit = self.resources.commit_to_branch(&branch, branch.name(), changes, commit)?;
+        let commit = self
+            .resources
+            .commit_to_branch(&branch, branch.name(), changes, commit)?;
         Ok(vec![self.node(&commit["node_id"])?, self.document(&branch)])
     }
 

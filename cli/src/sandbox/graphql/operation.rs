@@ -51,15 +51,24 @@ impl Operation {
     /// `is_lenient` lets through fields, arguments and types that the schema lacks.
     pub fn parse(body: &[u8], is_lenient: bool) -> Result<Self, Vec<Value>> {
         let fail = |message: String| vec![json!({"message": message})];
-        let envelope: Envelope = serde_json::from_slice(body)
-            .map_err(|error| fail(format!("A query attribute must be specified and must be a string: {error}")))?;
+        let envelope: Envelope = serde_json::from_slice(body).map_err(|error| {
+            fail(format!(
+                "A query attribute must be specified and must be a string: {error}"
+            ))
+        })?;
         let query = envelope.query;
         let tree = Parser::new(&query).recursion_limit(MAX_DEPTH).parse();
         if let Some(error) = tree.errors().next() {
             let message = format!("Parse error: {}", error.message());
-            return Err(vec![json!({"message": message, "locations": locations(&query, error.index())})]);
+            return Err(vec![
+                json!({"message": message, "locations": locations(&query, error.index())}),
+            ]);
         }
-        let mut reader = Reader { query: &query, is_lenient, ..Reader::default() };
+        let mut reader = Reader {
+            query: &query,
+            is_lenient,
+            ..Reader::default()
+        };
         let mut operations = Vec::new();
         for definition in tree.document().definitions() {
             match definition {
@@ -78,26 +87,38 @@ impl Operation {
         let [operation] = &operations[..] else {
             return Err(fail("The request must select exactly one operation".into()));
         };
-        let keyword = operation.operation_type().and_then(|it| it.syntax().first_token());
+        let keyword = operation
+            .operation_type()
+            .and_then(|it| it.syntax().first_token());
         let (keyword, root) = match keyword.as_ref().map_or("query", |it| it.text()) {
             "query" => ("query", "Query"),
             "mutation" => ("mutation", "Mutation"),
             _ => return Err(fail("Schema is not configured for subscriptions".into())),
         };
-        reader.path.push(format!("{keyword} {}", text(operation.name())).trim().to_owned());
+        reader.path.push(
+            format!("{keyword} {}", text(operation.name()))
+                .trim()
+                .to_owned(),
+        );
         reader.declare(operation, envelope.variables.unwrap_or_default());
         let fields = reader.fields(operation.selection_set(), schema::named(root), 0);
         reader.check_all_used(operation, is_alone);
         match reader.errors {
-            errors if errors.is_empty() => Ok(Self { mutation: root == "Mutation", fields, query }),
+            errors if errors.is_empty() => Ok(Self {
+                mutation: root == "Mutation",
+                fields,
+                query,
+            }),
             errors => Err(errors),
         }
     }
 
     pub fn creates_content(&self) -> bool {
         let notifies = |name: &str| {
-            matches!(name, "createIssue" | "createPullRequest" | "createDiscussion")
-                || name.starts_with("addPullRequestReview")
+            matches!(
+                name,
+                "createIssue" | "createPullRequest" | "createDiscussion"
+            ) || name.starts_with("addPullRequestReview")
                 || (name.starts_with("add") && name.ends_with("Comment"))
         };
         self.mutation && self.fields.iter().any(|field| notifies(&field.name))
@@ -153,20 +174,40 @@ impl Reader<'_> {
     }
 
     fn declare(&mut self, operation: &cst::OperationDefinition, mut given: Object) {
-        for variable in operation.variable_definitions().iter().flat_map(|it| it.variable_definitions()) {
+        for variable in operation
+            .variable_definitions()
+            .iter()
+            .flat_map(|it| it.variable_definitions())
+        {
             let name = text(variable.variable().and_then(|it| it.name()));
             let signature = signature(variable.ty());
             if schema::named(&signature).is_none_or(Definition::is_composite) {
-                self.breach(&variable, "variableRequiresValidType", format!("{signature} isn't a valid input type (on ${name})"));
+                self.breach(
+                    &variable,
+                    "variableRequiresValidType",
+                    format!("{signature} isn't a valid input type (on ${name})"),
+                );
             }
-            let default = variable.default_value().and_then(|it| it.value()).map(|it| constant(&it));
+            let default = variable
+                .default_value()
+                .and_then(|it| it.value())
+                .map(|it| constant(&it));
             let has_default = default.is_some();
             let value = given.swap_remove(&name).or(default);
             if let Err(problem) = coerce(&signature, value.clone().unwrap_or_default()) {
-                let message = format!("Variable ${name} of type {signature} was provided invalid value: {problem}");
+                let message = format!(
+                    "Variable ${name} of type {signature} was provided invalid value: {problem}"
+                );
                 self.breach(&variable, "variableInvalid", message);
             }
-            self.variables.declared.insert(name, Variable { signature, has_default, value });
+            self.variables.declared.insert(
+                name,
+                Variable {
+                    signature,
+                    has_default,
+                    value,
+                },
+            );
         }
     }
 
@@ -176,38 +217,79 @@ impl Reader<'_> {
             return;
         }
         let variables = self.variables.declared.keys();
-        if let Some(name) = variables.filter(|it| !self.variables.used.contains(*it)).min() {
-            self.breach(operation, "variableNotUsed", format!("Variable ${name} is declared but not used"));
+        if let Some(name) = variables
+            .filter(|it| !self.variables.used.contains(*it))
+            .min()
+        {
+            self.breach(
+                operation,
+                "variableNotUsed",
+                format!("Variable ${name} is declared but not used"),
+            );
         }
         let fragments = self.fragments.keys();
-        if let Some(name) = fragments.filter(|it| is_alone && !self.used_fragments.contains(*it)).min() {
-            self.breach(operation, "useAndDefineFragment", format!("Fragment {name} was defined, but not used"));
+        if let Some(name) = fragments
+            .filter(|it| is_alone && !self.used_fragments.contains(*it))
+            .min()
+        {
+            self.breach(
+                operation,
+                "useAndDefineFragment",
+                format!("Fragment {name} was defined, but not used"),
+            );
         }
     }
 
     /// `parent` is `None` under something that the schema lacks.
-    fn fields(&mut self, set: Option<cst::SelectionSet>, parent: Option<&'static Definition>, depth: usize) -> Vec<Field> {
+    fn fields(
+        &mut self,
+        set: Option<cst::SelectionSet>,
+        parent: Option<&'static Definition>,
+        depth: usize,
+    ) -> Vec<Field> {
         let mut fields = Vec::new();
         for selection in set.iter().flat_map(|set| set.selections()) {
             self.selections += 1;
             if depth > MAX_DEPTH || self.selections > MAX_SELECTIONS {
                 self.selections = MAX_SELECTIONS;
-                self.errors = vec![json!({"message": "The query is too deep or too large, or a fragment includes itself"})];
+                self.errors = vec![
+                    json!({"message": "The query is too deep or too large, or a fragment includes itself"}),
+                ];
                 break;
             }
             let (directives, selected) = match &selection {
-                Selection::Field(field) => (field.directives(), vec![self.field(field, parent, depth)]),
-                Selection::InlineFragment(inline) => {
-                    (inline.directives(), self.fragment(inline.type_condition(), inline.selection_set(), parent, depth))
+                Selection::Field(field) => {
+                    (field.directives(), vec![self.field(field, parent, depth)])
                 }
+                Selection::InlineFragment(inline) => (
+                    inline.directives(),
+                    self.fragment(
+                        inline.type_condition(),
+                        inline.selection_set(),
+                        parent,
+                        depth,
+                    ),
+                ),
                 Selection::FragmentSpread(spread) => {
                     let name = text(spread.fragment_name().and_then(|it| it.name()));
                     let Some(fragment) = self.fragments.get(&name).cloned() else {
-                        self.fail(spread, "useAndDefineFragment", format!("Fragment {name} was used, but not defined"));
+                        self.fail(
+                            spread,
+                            "useAndDefineFragment",
+                            format!("Fragment {name} was used, but not defined"),
+                        );
                         continue;
                     };
                     self.used_fragments.insert(name);
-                    (spread.directives(), self.fragment(fragment.type_condition(), fragment.selection_set(), parent, depth))
+                    (
+                        spread.directives(),
+                        self.fragment(
+                            fragment.type_condition(),
+                            fragment.selection_set(),
+                            parent,
+                            depth,
+                        ),
+                    )
                 }
             };
             if self.is_included(directives) {
@@ -217,8 +299,15 @@ impl Reader<'_> {
         let mut first_with = HashMap::new();
         for field in fields.iter().filter(|it| it.conditions.is_empty()) {
             let first: &Field = first_with.entry(&field.alias).or_insert(field);
-            if let (Some(set), true) = (&set, (&first.name, &first.arguments) != (&field.name, &field.arguments)) {
-                self.breach(set, "fieldConflict", format!("Field '{}' has a field or argument conflict", field.alias));
+            if let (Some(set), true) = (
+                &set,
+                (&first.name, &first.arguments) != (&field.name, &field.arguments),
+            ) {
+                self.breach(
+                    set,
+                    "fieldConflict",
+                    format!("Field '{}' has a field or argument conflict", field.alias),
+                );
             }
         }
         fields
@@ -236,33 +325,61 @@ impl Reader<'_> {
         };
         let name = text(condition.named_type().and_then(|it| it.name()));
         let Some(on) = schema::named(&name).filter(|it| it.is_composite()) else {
-            self.breach(&condition, "undefinedType", format!("No such type {name}, so it can't be a fragment condition"));
+            self.breach(
+                &condition,
+                "undefinedType",
+                format!("No such type {name}, so it can't be a fragment condition"),
+            );
             return Vec::new();
         };
         if let Some(parent) = parent.filter(|it| !overlap(it, on)) {
-            self.breach(&condition, "cannotSpreadFragment", format!("Fragment on {name} can't be spread inside {}", parent.name));
+            self.breach(
+                &condition,
+                "cannotSpreadFragment",
+                format!("Fragment on {name} can't be spread inside {}", parent.name),
+            );
         }
         let mut fields = self.fields(set, Some(on), depth + 1);
-        fields.iter_mut().for_each(|field| field.conditions.push(on));
+        fields
+            .iter_mut()
+            .for_each(|field| field.conditions.push(on));
         fields
     }
 
     fn is_included(&mut self, directives: Option<cst::Directives>) -> bool {
-        let condition = [Member { name: "if".into(), signature: "Boolean!".into(), ..Member::default() }];
+        let condition = [Member {
+            name: "if".into(),
+            signature: "Boolean!".into(),
+            ..Member::default()
+        }];
         let mut is_included = true;
         for directive in directives.iter().flat_map(|it| it.directives()) {
             let name = text(directive.name());
             if !matches!(&*name, "skip" | "include") {
-                self.breach(&directive, "undefinedDirective", format!("Directive @{name} is not defined"));
+                self.breach(
+                    &directive,
+                    "undefinedDirective",
+                    format!("Directive @{name} is not defined"),
+                );
                 continue;
             }
-            let arguments = self.arguments(&directive, &format!("Directive '{name}'"), directive.arguments(), Some(&condition));
+            let arguments = self.arguments(
+                &directive,
+                &format!("Directive '{name}'"),
+                directive.arguments(),
+                Some(&condition),
+            );
             is_included &= (arguments["if"] == true) == (name == "include");
         }
         is_included
     }
 
-    fn field(&mut self, field: &cst::Field, parent: Option<&'static Definition>, depth: usize) -> Field {
+    fn field(
+        &mut self,
+        field: &cst::Field,
+        parent: Option<&'static Definition>,
+        depth: usize,
+    ) -> Field {
         let name = text(field.name());
         let alias = text(field.alias().and_then(|it| it.name()).or(field.name()));
         self.path.push(alias.clone());
@@ -270,43 +387,85 @@ impl Reader<'_> {
         let of = definition.and_then(|it| schema::named(&it.signature));
         match (parent, of, field.selection_set()) {
             (Some(parent), None, _) => {
-                self.breach(field, "undefinedField", format!("Field '{name}' doesn't exist on type '{}'", parent.name));
+                self.breach(
+                    field,
+                    "undefinedField",
+                    format!("Field '{name}' doesn't exist on type '{}'", parent.name),
+                );
             }
             (_, Some(of), None) if of.is_composite() => {
-                let message = format!("Field must have selections (field '{name}' returns {} but has no selections. Did you mean '{name} {{ ... }}'?)", of.name);
+                let message = format!(
+                    "Field must have selections (field '{name}' returns {} but has no selections. Did you mean '{name} {{ ... }}'?)",
+                    of.name
+                );
                 self.breach(field, "selectionMismatch", message);
             }
             (_, Some(of), Some(_)) if !of.is_composite() => {
-                let message = format!("Selections can't be made on scalars (field '{name}' returns {} but has selections)", of.name);
+                let message = format!(
+                    "Selections can't be made on scalars (field '{name}' returns {} but has selections)",
+                    of.name
+                );
                 self.breach(field, "selectionMismatch", message);
             }
             _ => {}
         }
         let expected = definition.map(|it| &it.arguments[..]);
-        let arguments = self.arguments(field, &format!("Field '{name}'"), field.arguments(), expected);
-        let fields = self.fields(field.selection_set(), of.filter(|it| it.is_composite()), depth + 1);
+        let arguments = self.arguments(
+            field,
+            &format!("Field '{name}'"),
+            field.arguments(),
+            expected,
+        );
+        let fields = self.fields(
+            field.selection_set(),
+            of.filter(|it| it.is_composite()),
+            depth + 1,
+        );
         self.path.pop();
         let offset = field.syntax().text_range().start().into();
-        Field { alias, name, arguments, fields, conditions: Vec::new(), offset }
+        Field {
+            alias,
+            name,
+            arguments,
+            fields,
+            conditions: Vec::new(),
+            offset,
+        }
     }
 
     /// `owner` names the field or directive in messages.
-    fn arguments(&mut self, node: &impl CstNode, owner: &str, given: Option<cst::Arguments>, expected: Option<&[Member]>) -> Value {
+    fn arguments(
+        &mut self,
+        node: &impl CstNode,
+        owner: &str,
+        given: Option<cst::Arguments>,
+        expected: Option<&[Member]>,
+    ) -> Value {
         let mut values = Object::new();
         for argument in given.iter().flat_map(|it| it.arguments()) {
             let name = text(argument.name());
-            let member = expected.unwrap_or_default().iter().find(|it| it.name == name);
+            let member = expected
+                .unwrap_or_default()
+                .iter()
+                .find(|it| it.name == name);
             if expected.is_some() && member.is_none() {
-                self.breach(&argument, "argumentNotAccepted", format!("{owner} doesn't accept argument '{name}'"));
+                self.breach(
+                    &argument,
+                    "argumentNotAccepted",
+                    format!("{owner} doesn't accept argument '{name}'"),
+                );
             }
             let Some(literal) = argument.value() else {
                 continue;
             };
             let signature = member.map_or("", |it| &it.signature);
             let value = self.variables.evaluate(&literal, member);
-            let coerced = value.clone().and_then(|it| it.map(|it| coerce(signature, it)).transpose());
+            let coerced = value
+                .clone()
+                .and_then(|it| it.map(|it| coerce(signature, it)).transpose());
             let value = coerced.unwrap_or_else(|problem| {
-                let message = format!("Argument '{name}' on {owner} has an invalid value: {problem}");
+                let message =
+                    format!("Argument '{name}' on {owner} has an invalid value: {problem}");
                 self.breach(&argument, "argumentLiteralsIncompatible", message);
                 Some(value.ok().flatten().unwrap_or_default())
             });
@@ -317,7 +476,11 @@ impl Reader<'_> {
                 _ if values.contains_key(&member.name) => {}
                 Some(default) => drop(values.insert(member.name.clone(), default.clone())),
                 None if is_required(&member.signature) => {
-                    self.breach(node, "missingRequiredArguments", format!("{owner} is missing required arguments: {}", member.name));
+                    self.breach(
+                        node,
+                        "missingRequiredArguments",
+                        format!("{owner} is missing required arguments: {}", member.name),
+                    );
                 }
                 None => {}
             }

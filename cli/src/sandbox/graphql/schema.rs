@@ -46,16 +46,31 @@ static DEFINITIONS: LazyLock<BTreeMap<&'static str, Definition>> = LazyLock::new
     let mut starts = Vec::new();
     let mut offset = 0;
     for line in source.split_inclusive('\n') {
-        if let Some(kind) = line.split_once(' ').and_then(|(keyword, _)| kind_of(keyword)) {
+        if let Some(kind) = line
+            .split_once(' ')
+            .and_then(|(keyword, _)| kind_of(keyword))
+        {
             starts.push((offset, kind));
         }
         offset += line.len();
     }
-    let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([offset]);
+    let ends = starts
+        .iter()
+        .skip(1)
+        .map(|(start, _)| *start)
+        .chain([offset]);
     let definitions = starts.iter().zip(ends).filter_map(|(&(start, kind), end)| {
         let source = &source[start..end];
         let name = words(source).nth(1)?;
-        Some((name, Definition { name, kind, source, members: OnceLock::new() }))
+        Some((
+            name,
+            Definition {
+                name,
+                kind,
+                source,
+                members: OnceLock::new(),
+            },
+        ))
     });
     definitions.collect()
 });
@@ -73,7 +88,9 @@ fn kind_of(keyword: &str) -> Option<Kind> {
 }
 
 fn words(source: &str) -> impl Iterator<Item = &str> {
-    source.split(|it: char| !it.is_alphanumeric() && it != '_').filter(|it| !it.is_empty())
+    source
+        .split(|it: char| !it.is_alphanumeric() && it != '_')
+        .filter(|it| !it.is_empty())
 }
 
 /// The type within a signature's brackets and marks.
@@ -91,7 +108,10 @@ pub(super) fn is_required(signature: &str) -> bool {
 
 /// The signature of a list's items.
 pub(super) fn item_of(signature: &str) -> Option<&str> {
-    signature.trim_end_matches('!').strip_prefix('[')?.strip_suffix(']')
+    signature
+        .trim_end_matches('!')
+        .strip_prefix('[')?
+        .strip_suffix(']')
 }
 
 impl Definition {
@@ -125,8 +145,14 @@ impl Definition {
     pub fn members(&self) -> &[Member] {
         self.members.get_or_init(|| {
             let document = Parser::new(self.source).parse().document();
-            let lists = document.syntax().children().flat_map(|definition| definition.children());
-            lists.flat_map(|list| list.children()).filter_map(|node| member(&node)).collect()
+            let lists = document
+                .syntax()
+                .children()
+                .flat_map(|definition| definition.children());
+            lists
+                .flat_map(|list| list.children())
+                .filter_map(|node| member(&node))
+                .collect()
         })
     }
 }
@@ -137,7 +163,10 @@ fn member(node: &apollo_parser::SyntaxNode) -> Option<Member> {
         directives.any(|it| text(it.name()) == "deprecated")
     };
     if let Some(field) = cst::FieldDefinition::cast(node.clone()) {
-        let arguments = field.arguments_definition().into_iter().flat_map(|it| it.syntax().children());
+        let arguments = field
+            .arguments_definition()
+            .into_iter()
+            .flat_map(|it| it.syntax().children());
         return Some(Member {
             name: text(field.name()),
             signature: signature(field.ty()),
@@ -150,7 +179,10 @@ fn member(node: &apollo_parser::SyntaxNode) -> Option<Member> {
         return Some(Member {
             name: text(input.name()),
             signature: signature(input.ty()),
-            default: input.default_value().and_then(|it| it.value()).map(|it| constant(&it)),
+            default: input
+                .default_value()
+                .and_then(|it| it.value())
+                .map(|it| constant(&it)),
             ..Member::default()
         });
     }

@@ -16,18 +16,30 @@ impl Resources<'_> {
     /// A commit that was not made here has one check, which passed. Unless `query` asks for all, only
     /// the latest run of each name is listed.
     pub(super) fn check_runs(&mut self, list: &ResolvedPath, query: &Value) -> Vec<String> {
-        let is_sample = !self.data.is_stored(&list.at(&["git", "commits", list.parent_name()]));
+        let is_sample = !self
+            .data
+            .is_stored(&list.at(&["git", "commits", list.parent_name()]));
         if is_sample && self.data.documents.entry(&list.key).is_none() {
             self.data.create(list, json!({}), None);
         }
         let documents = &self.data.documents;
         let mut names = HashSet::new();
         let newest_first = documents.list(&list.key).into_iter().rev();
-        let is_latest = |key: &&str| documents.get(key).is_some_and(|run| names.insert(run["name"].to_string())) || query["filter"] == "all";
+        let is_latest = |key: &&str| {
+            documents
+                .get(key)
+                .is_some_and(|run| names.insert(run["name"].to_string()))
+                || query["filter"] == "all"
+        };
         newest_first.filter(is_latest).map(str::to_owned).collect()
     }
 
-    pub(super) fn write_check_run(&mut self, method: &Method, place: &ResolvedPath, mut body: Value) -> Written {
+    pub(super) fn write_check_run(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        mut body: Value,
+    ) -> Written {
         let is_new = method == Method::POST;
         if body["conclusion"].is_string() {
             body = fill(body, json!({"completed_at": timestamp(self.now)}));
@@ -37,7 +49,11 @@ impl Resources<'_> {
             body = fill(overlay(body, unfinished), json!({"status": "queued"}));
         }
         match is_new {
-            true => self.write_plain(method, &place.at(&["commits", text(&body["head_sha"]), "check-runs"]), body),
+            true => self.write_plain(
+                method,
+                &place.at(&["commits", text(&body["head_sha"]), "check-runs"]),
+                body,
+            ),
             false => self.write_plain(method, place, body),
         }
     }
@@ -47,13 +63,18 @@ impl Resources<'_> {
         Ok((201, json!({})))
     }
 
-    pub(super) fn combined_status(&mut self, place: &ResolvedPath, revision: &str) -> Option<Value> {
+    pub(super) fn combined_status(
+        &mut self,
+        place: &ResolvedPath,
+        revision: &str,
+    ) -> Option<Value> {
         let sha = self.resolve(place, revision)?;
         let all = self.list(&place.at(&["commits", &sha, "statuses"]), &Value::Null);
         let mut contexts = HashSet::new();
         let all = all.unwrap_or_else(|_: Rejection| Vec::new());
         let statuses = all.iter().filter_map(|item| self.show(item));
-        let latest = Vec::from_iter(statuses.filter(|it| contexts.insert(it["context"].to_string())));
+        let latest =
+            Vec::from_iter(statuses.filter(|it| contexts.insert(it["context"].to_string())));
         let has = |state: &str| latest.iter().any(|it| it["state"] == state);
         let state = if has("error") || has("failure") {
             "failure"
@@ -62,7 +83,8 @@ impl Resources<'_> {
         } else {
             "success"
         };
-        let combined = json!({"state": state, "sha": sha, "total_count": latest.len(), "statuses": latest});
+        let combined =
+            json!({"state": state, "sha": sha, "total_count": latest.len(), "statuses": latest});
         // What was arranged for this path comes first.
         Some(fill(self.data.read(&self.storage(place)?)?, combined))
     }

@@ -11,12 +11,23 @@ use crate::sandbox::json::{items, name_in, text};
 use crate::sandbox::rejection::Rejection;
 
 const DAY_SECONDS: i64 = 24 * 60 * 60;
-const NEWEST_FIRST: [&str; 6] = ["issues", "pulls", "releases", "runs", "statuses", "check-runs"];
+const NEWEST_FIRST: [&str; 6] = [
+    "issues",
+    "pulls",
+    "releases",
+    "runs",
+    "statuses",
+    "check-runs",
+];
 
 /// A list, one of its parameters, and the fields of which one must have the parameter's value.
 const EQUALITIES: [(&str, &str, &[&str]); 12] = [
     ("issues", "creator", &["/user/login"]),
-    ("issues", "milestone", &["/milestone/number", "/milestone/title"]),
+    (
+        "issues",
+        "milestone",
+        &["/milestone/number", "/milestone/title"],
+    ),
     ("issues", "head", &["/head/ref"]),
     ("issues", "base", &["/base/ref"]),
     ("pulls", "head", &["/head/ref", "/head/label"]),
@@ -34,7 +45,12 @@ const OTHERS: [&str; 5] = ["labels", "any_label", "without_labels", "assignee", 
 
 impl Resources<'_> {
     /// Those of `keys` that the list called `kind` shows for `query`, in its order.
-    pub(super) fn filter(&mut self, kind: &str, keys: Vec<String>, query: &Value) -> Result<Vec<String>, Rejection> {
+    pub(super) fn filter(
+        &mut self,
+        kind: &str,
+        keys: Vec<String>,
+        query: &Value,
+    ) -> Result<Vec<String>, Rejection> {
         let created = period(query, "created", "")?;
         let updated = [period(query, "updated", "")?, period(query, "since", ">=")?];
         let states = match kind {
@@ -57,7 +73,10 @@ impl Resources<'_> {
             let is_kept = states.split(',').any(|state| is_in(state, facts))
                 && created.contains(&facts.created)
                 && updated.iter().all(|it| it.contains(&facts.updated))
-                && (!needs_documents || self.by_key(&key).is_some_and(|it| matches(kind, &it, facts, query)));
+                && (!needs_documents
+                    || self
+                        .by_key(&key)
+                        .is_some_and(|it| matches(kind, &it, facts, query)));
             if is_kept {
                 kept.push((key, facts));
             }
@@ -84,11 +103,22 @@ fn matches(kind: &str, document: &Value, facts: Facts, query: &Value) -> bool {
         let values = values.map(|it| it.as_str().map_or_else(|| it.to_string(), str::to_owned));
         is_among(&query[parameter], &Vec::from_iter(values))
     });
-    let names = |list, field| Vec::from_iter(items(&document[list]).iter().map(|it| name_in(it, field).to_owned()));
+    let names = |list, field| {
+        Vec::from_iter(
+            items(&document[list])
+                .iter()
+                .map(|it| name_in(it, field).to_owned()),
+        )
+    };
     let labels = names("labels", "name");
-    let has = |label: &str| labels.iter().any(|it| it.to_lowercase() == label.trim().to_lowercase());
+    let has = |label: &str| {
+        labels
+            .iter()
+            .any(|it| it.to_lowercase() == label.trim().to_lowercase())
+    };
     let listed = |name| text(&query[name]).split(',').filter(|it| !it.is_empty());
-    let prose = ["title", "body", "name", "description"].map(|it| text(&document[it]).to_lowercase());
+    let prose =
+        ["title", "body", "name", "description"].map(|it| text(&document[it]).to_lowercase());
     let mut words = text(&query["words"]).lines();
     are_equal
         && is_among(&query["assignee"], &names("assignees", "login"))
@@ -129,14 +159,20 @@ fn sort(kept: &mut [(String, Facts)], kind: &str, query: &Value) {
 }
 
 /// The seconds that a parameter admits. It holds conditions as a search writes them, one to a line.
-fn period(query: &Value, parameter: &str, operator: &str) -> Result<RangeInclusive<i64>, Rejection> {
-    text(&query[parameter]).lines().try_fold(i64::MIN..=i64::MAX, |so_far, condition| {
-        let (first, last) = bounds(&format!("{operator}{condition}")).ok_or_else(|| {
-            let message = format!("\"{condition}\" is not a date or time in ISO 8601 format");
-            Rejection::validation("Search", parameter, "invalid", &message)
-        })?;
-        Ok(first.max(*so_far.start())..=last.min(*so_far.end()))
-    })
+fn period(
+    query: &Value,
+    parameter: &str,
+    operator: &str,
+) -> Result<RangeInclusive<i64>, Rejection> {
+    text(&query[parameter])
+        .lines()
+        .try_fold(i64::MIN..=i64::MAX, |so_far, condition| {
+            let (first, last) = bounds(&format!("{operator}{condition}")).ok_or_else(|| {
+                let message = format!("\"{condition}\" is not a date or time in ISO 8601 format");
+                Rejection::validation("Search", parameter, "invalid", &message)
+            })?;
+            Ok(first.max(*so_far.start())..=last.min(*so_far.end()))
+        })
 }
 
 fn bounds(condition: &str) -> Option<(i64, i64)> {
@@ -157,7 +193,12 @@ fn bounds(condition: &str) -> Option<(i64, i64)> {
 
 /// The first and last second of a date, a time or `*`. Without an offset it is in UTC.
 fn span(time: &str) -> Option<(i64, i64)> {
-    let second = |suffix| format!("{time}{suffix}").parse().ok().map(Timestamp::as_second);
+    let second = |suffix| {
+        format!("{time}{suffix}")
+            .parse()
+            .ok()
+            .map(Timestamp::as_second)
+    };
     match second("").or_else(|| second("Z")) {
         _ if time == "*" => Some((i64::MIN, i64::MAX)),
         Some(second) => Some((second, second)),

@@ -32,7 +32,12 @@ impl Resources<'_> {
     }
 
     /// Adds what issues and pull requests have in common. `page` is the word in the URL of its page.
-    pub(super) fn with_issue_fields(&mut self, place: &ResolvedPath, stored: Value, page: &str) -> Value {
+    pub(super) fn with_issue_fields(
+        &mut self,
+        place: &ResolvedPath,
+        stored: Value,
+        page: &str,
+    ) -> Value {
         let number = place.name();
         let comments = place.at(&["issues", number, "comments"]);
         let assignees = items(&stored["assignees"]).iter();
@@ -63,7 +68,11 @@ impl Resources<'_> {
     }
 
     /// The issues and pull requests of the repositories of `places`. `is` in `query` picks one kind.
-    pub(super) fn issues(&mut self, places: &[ResolvedPath], query: &Value) -> Result<Vec<Item>, Rejection> {
+    pub(super) fn issues(
+        &mut self,
+        places: &[ResolvedPath],
+        query: &Value,
+    ) -> Result<Vec<Item>, Rejection> {
         let mut keys = Vec::new();
         for place in places {
             let pulls = place.at(&["pulls"]);
@@ -73,8 +82,16 @@ impl Resources<'_> {
             }
             keys.extend(self.data.keys(&place.at(&["issues"])));
             let documents = &self.data.documents;
-            let is_shown = |key: &&str| query["is"] != "issue" && documents.facts(key).is_some_and(|it| !it.sample);
-            keys.extend(documents.list(&pulls.key).into_iter().filter(is_shown).map(str::to_owned));
+            let is_shown = |key: &&str| {
+                query["is"] != "issue" && documents.facts(key).is_some_and(|it| !it.sample)
+            };
+            keys.extend(
+                documents
+                    .list(&pulls.key)
+                    .into_iter()
+                    .filter(is_shown)
+                    .map(str::to_owned),
+            );
         }
         let kept = self.filter("issues", keys, query)?.into_iter();
         // A sample's number is also that of another issue, so it can be shown only as a pull request.
@@ -91,7 +108,12 @@ impl Resources<'_> {
         self.written(201, &issue)
     }
 
-    pub(super) fn update_issue(&mut self, place: &ResolvedPath, number: &str, body: Value) -> Written {
+    pub(super) fn update_issue(
+        &mut self,
+        place: &ResolvedPath,
+        number: &str,
+        body: Value,
+    ) -> Written {
         let storage = self.issue_storage(place, number);
         if storage.parent_name() == "pulls" {
             self.update_pull(&storage, body)?;
@@ -104,7 +126,12 @@ impl Resources<'_> {
     }
 
     /// What to store for a request's `body`, on an issue or pull request that was `before`.
-    pub(super) fn issue_fields(&mut self, place: &ResolvedPath, before: &Value, mut body: Value) -> Result<Value, Rejection> {
+    pub(super) fn issue_fields(
+        &mut self,
+        place: &ResolvedPath,
+        before: &Value,
+        mut body: Value,
+    ) -> Result<Value, Rejection> {
         check_length("Issue", &body, "title", MAX_TITLE_CHARS)?;
         check_length("Issue", &body, "body", MAX_BODY_CHARS)?;
         check_not_blank("Issue", &body, "title")?;
@@ -118,14 +145,22 @@ impl Resources<'_> {
             body["milestone"] = number.into();
         }
         let consequences = match (before["state"] == "closed", text(&body["state"])) {
-            (false, "closed") => json!({"closed_at": timestamp(self.now), "state_reason": "completed"}),
+            (false, "closed") => {
+                json!({"closed_at": timestamp(self.now), "state_reason": "completed"})
+            }
             (true, "open") => json!({"closed_at": null, "state_reason": "reopened"}),
             _ => json!({}),
         };
         Ok(fill(body, consequences))
     }
 
-    pub(super) fn reassign(&mut self, method: &Method, place: &ResolvedPath, number: &str, body: &Value) -> Written {
+    pub(super) fn reassign(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        number: &str,
+        body: &Value,
+    ) -> Written {
         let issue = self.issue(place, number).ok_or_else(Rejection::not_found)?;
         let logins = |list| Vec::from_iter(items(list).iter().map(|it| name_in(it, "login")));
         let (mut assignees, named) = (logins(&issue["assignees"]), logins(&body["assignees"]));
@@ -136,7 +171,13 @@ impl Resources<'_> {
         self.update_issue(place, number, json!({"assignees": assignees}))
     }
 
-    pub(super) fn comment_defaults(&self, place: &ResolvedPath, kind: &str, number: &str, id: &str) -> Value {
+    pub(super) fn comment_defaults(
+        &self,
+        place: &ResolvedPath,
+        kind: &str,
+        number: &str,
+        id: &str,
+    ) -> Value {
         let page = if kind == "pulls" { "pull" } else { kind };
         json!({
             "body": "",
@@ -149,7 +190,12 @@ impl Resources<'_> {
     }
 
     /// Writes a comment or a review, which counts as a change to its issue or pull request.
-    pub(super) fn write_comment(&mut self, method: &Method, place: &ResolvedPath, mut body: Value) -> Written {
+    pub(super) fn write_comment(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        mut body: Value,
+    ) -> Written {
         check_length("IssueComment", &body, "body", MAX_BODY_CHARS)?;
         let storage = self.storage(place).ok_or_else(Rejection::not_found)?;
         let subject = match storage.rest()[..] {
@@ -158,7 +204,10 @@ impl Resources<'_> {
             ["pulls", number, ..] => Some(place.at(&["pulls", number])),
             _ => None,
         };
-        if subject.as_ref().is_some_and(|it| self.data.read(it).is_none()) {
+        if subject
+            .as_ref()
+            .is_some_and(|it| self.data.read(it).is_none())
+        {
             return Err(Rejection::not_found());
         }
         if place.name() == "reviews" {
@@ -184,7 +233,12 @@ fn review_state(event: &str) -> &'static str {
     }
 }
 
-pub(super) fn check_length(resource: &str, body: &Value, field: &str, most: usize) -> Result<(), Rejection> {
+pub(super) fn check_length(
+    resource: &str,
+    body: &Value,
+    field: &str,
+    most: usize,
+) -> Result<(), Rejection> {
     if text(&body[field]).chars().count() <= most {
         return Ok(());
     }
@@ -194,7 +248,12 @@ pub(super) fn check_length(resource: &str, body: &Value, field: &str, most: usiz
 
 pub(super) fn check_not_blank(resource: &str, body: &Value, field: &str) -> Result<(), Rejection> {
     match body[field].as_str().map(str::trim) {
-        Some("") => Err(Rejection::validation(resource, field, "missing_field", &format!("{field} cannot be blank"))),
+        Some("") => Err(Rejection::validation(
+            resource,
+            field,
+            "missing_field",
+            &format!("{field} cannot be blank"),
+        )),
         _ => Ok(()),
     }
 }

@@ -50,7 +50,11 @@ impl Resources<'_> {
     /// As on GitHub, this does not count as an update of those issues.
     fn replace_on_issues(&mut self, place: &ResolvedPath, old_name: &str, new_name: Option<&str>) {
         for list in ["issues", "pulls"] {
-            for (key, issue) in self.data.documents.mentioning(&place.at(&[list]).key, old_name) {
+            for (key, issue) in self
+                .data
+                .documents
+                .mentioning(&place.at(&[list]).key, old_name)
+            {
                 let names = items(&issue["labels"]).iter().map(|it| name_in(it, "name"));
                 let names = names.filter_map(|it| if it == old_name { new_name } else { Some(it) });
                 let labels = json!({"labels": Value::from_iter(names)});
@@ -64,7 +68,11 @@ impl Resources<'_> {
         let (mut names, mut seen) = (Vec::new(), HashSet::new());
         for name in given.iter().map(|it| name_in(it, "name")) {
             if !name.is_empty() && seen.insert(name.to_lowercase()) {
-                self.data.create(&place.at(&["labels"]), json!({"name": name}), Some(self.now));
+                self.data.create(
+                    &place.at(&["labels"]),
+                    json!({"name": name}),
+                    Some(self.now),
+                );
                 let label = self.data.read(&place.at(&["labels", name]));
                 names.extend(label.map(|label| label["name"].clone()));
             }
@@ -76,27 +84,48 @@ impl Resources<'_> {
         let expand = |given: &Value| {
             let label = self.document(&place.at(&["labels", name_in(given, "name")]));
             let label = label.unwrap_or_else(|| json!({"name": name_in(given, "name")}));
-            if given.is_object() { overlay(label, given.clone()) } else { label }
+            if given.is_object() {
+                overlay(label, given.clone())
+            } else {
+                label
+            }
         };
         items(stored).iter().map(expand).collect()
     }
 
-    pub(super) fn labels_of(&mut self, place: &ResolvedPath, number: &str) -> Result<Vec<Value>, Rejection> {
+    pub(super) fn labels_of(
+        &mut self,
+        place: &ResolvedPath,
+        number: &str,
+    ) -> Result<Vec<Value>, Rejection> {
         let issue = self.issue(place, number).ok_or_else(Rejection::not_found)?;
         Ok(items(&issue["labels"]).to_vec())
     }
 
     /// Adds, sets or removes an issue's labels. `name` is the one to remove, if not all.
-    pub(super) fn relabel(&mut self, method: &Method, place: &ResolvedPath, number: &str, name: Option<&str>, body: &Value) -> Written {
+    pub(super) fn relabel(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        number: &str,
+        name: Option<&str>,
+        body: &Value,
+    ) -> Written {
         let mut labels = self.labels_of(place, number)?;
         let count = labels.len();
         match (method, name) {
             (&Method::POST, _) => {}
-            (_, Some(name)) => labels.retain(|it| text(&it["name"]).to_lowercase() != name.to_lowercase()),
+            (_, Some(name)) => {
+                labels.retain(|it| text(&it["name"]).to_lowercase() != name.to_lowercase())
+            }
             (_, None) => labels.clear(),
         }
         // A sample stands for a real issue, which may have any label.
-        let is_known = self.data.documents.facts(&self.issue_storage(place, number).key).is_some_and(|it| !it.sample);
+        let is_known = self
+            .data
+            .documents
+            .facts(&self.issue_storage(place, number).key)
+            .is_some_and(|it| !it.sample);
         if name.is_some() && is_known && labels.len() == count {
             return Err(Rejection::new(404, "Label does not exist"));
         }
@@ -113,6 +142,11 @@ fn check(body: &Value) -> Result<(), Rejection> {
     let is_colour = |it: &str| it.len() == 6 && it.bytes().all(|byte| byte.is_ascii_hexdigit());
     match body["color"].as_str().is_none_or(is_colour) {
         true => Ok(()),
-        false => Err(Rejection::validation("Label", "color", "invalid", "color must be six hexadecimal digits, without a #")),
+        false => Err(Rejection::validation(
+            "Label",
+            "color",
+            "invalid",
+            "color must be six hexadecimal digits, without a #",
+        )),
     }
 }

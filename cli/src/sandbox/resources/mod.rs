@@ -65,7 +65,9 @@ impl<'a> Resources<'a> {
             None => self.outside_repositories(place),
             Some([]) => self.repository(place),
             Some(["issues", number]) => self.issue(place, number),
-            Some(["pulls", _, "merge"]) => self.pull(&place.parent()).filter(|it| it["merged"] == true),
+            Some(["pulls", _, "merge"]) => {
+                self.pull(&place.parent()).filter(|it| it["merged"] == true)
+            }
             Some(["pulls", number]) if *number != "comments" => self.pull(place),
             Some(["releases", "latest"]) => self.published_release(place, None),
             Some(["releases", "tags", tag]) => self.published_release(place, Some(tag)),
@@ -88,7 +90,8 @@ impl<'a> Resources<'a> {
     pub fn list(&mut self, place: &ResolvedPath, query: &Value) -> Result<Vec<Item>, Rejection> {
         let documents = |documents: Vec<Value>| documents.into_iter().map(Item::Document).collect();
         let place = &self.storage(place).ok_or_else(Rejection::not_found)?;
-        let is_deleted = |it: &ResolvedPath| matches!(self.data.documents.entry(&it.key), Some(Entry::Deleted));
+        let is_deleted =
+            |it: &ResolvedPath| matches!(self.data.documents.entry(&it.key), Some(Entry::Deleted));
         if is_deleted(place) || is_deleted(&place.parent()) && place.parent_name() != "" {
             return Err(Rejection::not_found());
         }
@@ -96,11 +99,19 @@ impl<'a> Resources<'a> {
             (false, ["search", kind]) => return self.search(kind, query),
             (false, [.., "repos"]) => self.visible_repositories(place),
             (true, ["issues"]) => return self.issues(&[place.clone()], query),
-            (true, ["issues", number, "labels"]) => return self.labels_of(place, number).map(documents),
-            (true, ["pulls", _, "commits"]) => return self.pull_commits(&place.parent()).map(documents),
-            (true, ["pulls", _, "files"]) => return self.pull_files(&place.parent()).map(documents),
+            (true, ["issues", number, "labels"]) => {
+                return self.labels_of(place, number).map(documents);
+            }
+            (true, ["pulls", _, "commits"]) => {
+                return self.pull_commits(&place.parent()).map(documents);
+            }
+            (true, ["pulls", _, "files"]) => {
+                return self.pull_files(&place.parent()).map(documents);
+            }
             (true, ["git", "refs"]) => return Ok(documents(self.git_refs(place, ""))),
-            (true, ["git", "matching-refs", start]) => return Ok(documents(self.git_refs(place, start))),
+            (true, ["git", "matching-refs", start]) => {
+                return Ok(documents(self.git_refs(place, start)));
+            }
             (true, ["commits", _, "check-runs"]) => self.check_runs(place, query),
             (true, ["commits"]) => self.commits(place, query)?,
             (true, ["branches"]) => self.branches(place),
@@ -115,7 +126,9 @@ impl<'a> Resources<'a> {
     pub fn write(&mut self, method: &Method, place: &ResolvedPath, body: Value) -> Written {
         let Some(rest) = place.in_repo() else {
             return match (method, &place.rest()[..]) {
-                (&Method::POST, ["user", "repos"] | ["orgs", _, "repos"]) => self.create_repository(place, body),
+                (&Method::POST, ["user", "repos"] | ["orgs", _, "repos"]) => {
+                    self.create_repository(place, body)
+                }
                 _ => self.write_plain(method, place, body),
             };
         };
@@ -126,9 +139,13 @@ impl<'a> Resources<'a> {
             ("DELETE", ["labels", _]) => self.delete_label(place),
             ("POST", ["issues"]) => self.create_issue(place, body),
             ("PATCH", ["issues", number]) => self.update_issue(place, number, body),
-            (_, ["issues", number, "labels", name @ ..]) => self.relabel(method, place, number, name.first().copied(), &body),
+            (_, ["issues", number, "labels", name @ ..]) => {
+                self.relabel(method, place, number, name.first().copied(), &body)
+            }
             (_, ["issues", number, "assignees"]) => self.reassign(method, place, number, &body),
-            (_, ["issues", number, "lock"]) => self.update_issue(place, number, json!({"locked": method == Method::PUT})),
+            (_, ["issues", number, "lock"]) => {
+                self.update_issue(place, number, json!({"locked": method == Method::PUT}))
+            }
             ("POST", ["issues" | "pulls", _, "comments" | "reviews"])
             | (_, ["issues" | "pulls", "comments", _]) => self.write_comment(method, place, body),
             ("POST", ["pulls"]) => self.create_pull(place, body),
@@ -141,7 +158,9 @@ impl<'a> Resources<'a> {
             ("POST", ["git", "trees"]) => self.create_tree(place, &body),
             ("POST", ["git", "commits"]) => Ok((201, self.create_commit(place, &body))),
             ("PUT" | "DELETE", ["contents", path]) => self.write_file(method, place, path, &body),
-            ("POST", ["check-runs"]) | ("PATCH", ["check-runs", _]) => self.write_check_run(method, place, body),
+            ("POST", ["check-runs"]) | ("PATCH", ["check-runs", _]) => {
+                self.write_check_run(method, place, body)
+            }
             ("POST", ["check-runs", _, "rerequest"]) => self.rerun_check(&place.parent()),
             ("POST", ["releases", _, "assets"]) => self.upload_asset(place, body),
             _ => self.write_plain(method, place, body),
@@ -171,8 +190,12 @@ impl<'a> Resources<'a> {
         }
         Some(match place.in_repo().as_deref() {
             Some(["issues", number]) => self.issue_storage(place, number),
-            Some(["statuses", revision]) => place.at(&["commits", &self.resolve(place, revision)?, "statuses"]),
-            Some(["commits", revision, list]) => place.at(&["commits", &self.resolve(place, revision)?, list]),
+            Some(["statuses", revision]) => {
+                place.at(&["commits", &self.resolve(place, revision)?, "statuses"])
+            }
+            Some(["commits", revision, list]) => {
+                place.at(&["commits", &self.resolve(place, revision)?, list])
+            }
             Some(["git", "ref" | "refs", name]) => git::ref_storage(place, name),
             Some(["actions", "workflows", _, "runs"]) => place.at(&["actions", "runs"]),
             _ => place.clone(),
@@ -199,13 +222,26 @@ impl<'a> Resources<'a> {
         let document = self.basic(place)?;
         let defaults = match place.in_repo().as_deref() {
             Some(["labels", _]) => json!({"color": "ededed", "default": false, "description": ""}),
-            Some(["milestones", number]) => json!({"title": format!("Sample {number}"), "state": "open"}),
-            Some([kind @ ("issues" | "pulls"), number, "comments" | "reviews", id]) => self.comment_defaults(place, kind, number, id),
+            Some(["milestones", number]) => {
+                json!({"title": format!("Sample {number}"), "state": "open"})
+            }
+            Some(
+                [
+                    kind @ ("issues" | "pulls"),
+                    number,
+                    "comments" | "reviews",
+                    id,
+                ],
+            ) => self.comment_defaults(place, kind, number, id),
             Some(["releases", _]) => self.release_defaults(place, &document)?,
             Some(["commits", sha, "check-runs", _]) => checks::check_run_defaults(sha, &document),
-            Some(["commits", _, "statuses", _]) => json!({"context": "default", "state": "success"}),
+            Some(["commits", _, "statuses", _]) => {
+                json!({"context": "default", "state": "success"})
+            }
             Some([.., "runs" | "jobs" | "check-runs", _]) => self.workflow_run_defaults(place),
-            Some(["actions", "workflows", _]) => json!({"name": "ci", "path": ".github/workflows/ci.yml"}),
+            Some(["actions", "workflows", _]) => {
+                json!({"name": "ci", "path": ".github/workflows/ci.yml"})
+            }
             _ => json!({"name": place.name()}),
         };
         Some(fill(document, defaults))

@@ -30,7 +30,10 @@ impl Resources<'_> {
         let mut account = overlay(stored, self.user(place.name()));
         if place.parent_name() == "orgs" {
             let node_id = samples::node_id(&place.key);
-            account = overlay(account, json!({"type": "Organization", "node_id": node_id, "url": place.url(self.base)}));
+            account = overlay(
+                account,
+                json!({"type": "Organization", "node_id": node_id, "url": place.url(self.base)}),
+            );
         }
         Some(account)
     }
@@ -47,9 +50,15 @@ impl Resources<'_> {
         let owner = self.owner_of(list);
         let mut keys = self.data.keys(list);
         keys.retain(|key| {
-            let repo = self.data.repos.known(&owner, key.rsplit('/').next().unwrap_or_default());
+            let repo = self
+                .data
+                .repos
+                .known(&owner, key.rsplit('/').next().unwrap_or_default());
             repo.is_none_or(|repo| {
-                let is_there = self.data.read(&ResolvedPath::new(Some(repo.clone()), &[])).is_some();
+                let is_there = self
+                    .data
+                    .read(&ResolvedPath::new(Some(repo.clone()), &[]))
+                    .is_some();
                 is_there && self.data.accounts.can_see(self.caller, &repo)
             })
         });
@@ -71,18 +80,31 @@ impl Resources<'_> {
     pub fn public_repository(&self, place: &ResolvedPath) -> Value {
         let root = place.at(&[]);
         let stored = place.repo.as_ref().and_then(|_| self.data.read(&root));
-        stored.and_then(|it| self.describe(&root, it, &Principal::Anonymous)).unwrap_or_default()
+        stored
+            .and_then(|it| self.describe(&root, it, &Principal::Anonymous))
+            .unwrap_or_default()
     }
 
     pub(super) fn default_branch(&self, place: &ResolvedPath) -> String {
-        let stored = self.data.documents.get(&place.at(&[]).key).unwrap_or_default();
-        stored["default_branch"].as_str().unwrap_or("main").to_owned()
+        let stored = self
+            .data
+            .documents
+            .get(&place.at(&[]).key)
+            .unwrap_or_default();
+        stored["default_branch"]
+            .as_str()
+            .unwrap_or("main")
+            .to_owned()
     }
 
     fn describe(&self, place: &ResolvedPath, stored: Value, viewer: &Principal) -> Option<Value> {
         let repo = place.repo.as_ref()?;
         let page = self.page(place, &[]);
-        let topics = self.data.documents.get(&place.at(&["topics"]).key).map(|it| it["names"].clone());
+        let topics = self
+            .data
+            .documents
+            .get(&place.at(&["topics"]).key)
+            .map(|it| it["names"].clone());
         let defaults = json!({
             "default_branch": "main",
             "description": null,
@@ -115,20 +137,37 @@ impl Resources<'_> {
             "temp_clone_token": format!("clone-token-{}", repo.id),
         });
         let merging = json!({"allow_merge_commit": true, "allow_squash_merge": true, "allow_rebase_merge": true});
-        Some(overlay(if push { fill(document, merging) } else { document }, access))
+        Some(overlay(
+            if push {
+                fill(document, merging)
+            } else {
+                document
+            },
+            access,
+        ))
     }
 
     pub(super) fn create_repository(&mut self, list: &ResolvedPath, mut body: Value) -> Written {
         let name = take(&mut body, "name");
         let item = self.create(list, json!({"name": name}))?;
-        let place = self.data.locate(&["repos", &self.owner_of(list), item.name()]);
+        let place = self
+            .data
+            .locate(&["repos", &self.owner_of(list), item.name()]);
         let place = place.ok_or_else(Rejection::not_found)?;
-        self.data.change(&place, json!({"created_at": samples::timestamp(self.now)}), Some(self.now));
-        self.update_repository(&place, body).map(|(_, repository)| (201, repository))
+        self.data.change(
+            &place,
+            json!({"created_at": samples::timestamp(self.now)}),
+            Some(self.now),
+        );
+        self.update_repository(&place, body)
+            .map(|(_, repository)| (201, repository))
     }
 
     pub(super) fn update_repository(&mut self, place: &ResolvedPath, body: Value) -> Written {
-        let repo = place.repo.clone().filter(|_| self.data.read(place).is_some());
+        let repo = place
+            .repo
+            .clone()
+            .filter(|_| self.data.read(place).is_some());
         let repo = repo.ok_or_else(Rejection::not_found)?;
         let name = body["name"].as_str().unwrap_or(&repo.name).to_owned();
         let private = match text(&body["visibility"]) {
@@ -136,7 +175,11 @@ impl Resources<'_> {
             visibility => visibility != "public",
         };
         let is_changed = (&name, private) != (&repo.name, repo.private);
-        let repo = Repo { name, private, ..repo };
+        let repo = Repo {
+            name,
+            private,
+            ..repo
+        };
         if is_changed {
             self.data.repos.update(repo.clone());
         }

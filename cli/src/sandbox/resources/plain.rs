@@ -11,7 +11,12 @@ use crate::sandbox::rejection::Rejection;
 use crate::sandbox::samples::naming_field;
 
 impl Resources<'_> {
-    pub(super) fn write_plain(&mut self, method: &Method, place: &ResolvedPath, body: Value) -> Written {
+    pub(super) fn write_plain(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        body: Value,
+    ) -> Written {
         let place = &self.storage(place).ok_or_else(Rejection::not_found)?;
         let existing = self.data.read(place).ok_or_else(Rejection::not_found);
         match *method {
@@ -41,7 +46,11 @@ impl Resources<'_> {
     }
 
     /// Adds an item in the caller's name, unless its name, title or tag is taken.
-    pub(super) fn create(&mut self, collection: &ResolvedPath, body: Value) -> Result<ResolvedPath, Rejection> {
+    pub(super) fn create(
+        &mut self,
+        collection: &ResolvedPath,
+        body: Value,
+    ) -> Result<ResolvedPath, Rejection> {
         let (resource, unique, author) = match collection.name() {
             "milestones" => ("Milestone", "title", "creator"),
             "releases" => ("Release", "tag_name", "author"),
@@ -51,14 +60,22 @@ impl Resources<'_> {
             other => (other, "", "user"),
         };
         if body[unique].is_string() {
-            let similar = self.data.documents.mentioning(&collection.key, text(&body[unique]));
-            if similar.iter().any(|(_, other)| other[unique] == body[unique]) {
+            let similar = self
+                .data
+                .documents
+                .mentioning(&collection.key, text(&body[unique]));
+            if similar
+                .iter()
+                .any(|(_, other)| other[unique] == body[unique])
+            {
                 return Err(Rejection::already_exists(resource, unique));
             }
         }
         let body = fill(body, json!({author: {"login": self.caller.login()}}));
         let body = match (naming_field(collection), body["name"].as_str()) {
-            ("slug", Some(name)) => overlay(json!({"slug": name.to_lowercase().replace(' ', "-")}), body),
+            ("slug", Some(name)) => {
+                overlay(json!({"slug": name.to_lowercase().replace(' ', "-")}), body)
+            }
             _ => body,
         };
         let created = self.data.create(collection, body, Some(self.now));
@@ -70,7 +87,10 @@ impl Resources<'_> {
 
     /// What a write answers: the document as a read would show it or, if none would, as it is stored.
     pub(super) fn written(&mut self, status: u16, place: &ResolvedPath) -> Written {
-        let shown = self.get(place, &Value::Null).ok().or_else(|| self.basic(place));
+        let shown = self
+            .get(place, &Value::Null)
+            .ok()
+            .or_else(|| self.basic(place));
         Ok((status, shown.unwrap_or_else(|| json!({}))))
     }
 }
@@ -78,5 +98,7 @@ impl Resources<'_> {
 /// A DELETE that takes a body removes what the body names, and the path goes on existing.
 fn removes_only_part(place: &ResolvedPath) -> bool {
     let found = find(&Method::DELETE, &place.key).filter(|it| !it.route.path().ends_with('}'));
-    found.and_then(|it| Operation::of(it.route)).is_some_and(|it| it.body.is_some())
+    found
+        .and_then(|it| Operation::of(it.route))
+        .is_some_and(|it| it.body.is_some())
 }

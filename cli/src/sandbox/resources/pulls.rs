@@ -16,13 +16,28 @@ impl Resources<'_> {
         let mut stored = self.basic(place)?;
         // Labels, assignees and comments are written under `issues`, where a sample has a twin.
         if let (Some(twin), true) = (self.data.documents.get(&issue.key), stored[SAMPLE] == true) {
-            stored["updated_at"] = text(&stored["updated_at"]).max(text(&twin["updated_at"])).into();
-            stored = fill(stored, json!({"labels": twin["labels"], "assignees": twin["assignees"]}));
+            stored["updated_at"] = text(&stored["updated_at"])
+                .max(text(&twin["updated_at"]))
+                .into();
+            stored = fill(
+                stored,
+                json!({"labels": twin["labels"], "assignees": twin["assignees"]}),
+            );
         }
-        let head = self.side(place, &stored["head"], &samples::name("name", number.parse().unwrap_or(0)));
+        let head = self.side(
+            place,
+            &stored["head"],
+            &samples::name("name", number.parse().unwrap_or(0)),
+        );
         let base = self.side(place, &stored["base"], &self.default_branch(place));
         let changes = self.comparison(place, text(&base["sha"]), text(&head["sha"]));
-        let lines = |field| changes.files.iter().filter_map(|it| it[field].as_u64()).sum::<u64>();
+        let lines = |field| {
+            changes
+                .files
+                .iter()
+                .filter_map(|it| it[field].as_u64())
+                .sum::<u64>()
+        };
         let page = self.page(place, &["pull", number]);
         let web = place.page(&format!("{}/_web", self.data.origin), &["pull", number]);
         let links = json!({
@@ -48,7 +63,10 @@ impl Resources<'_> {
             "statuses_url": place.at(&["statuses", text(&head["sha"])]).url(self.base),
             "pull_request": links,
         });
-        let pull = overlay(fill(fill(stored, links), defaults), json!({"head": head, "base": base}));
+        let pull = overlay(
+            fill(fill(stored, links), defaults),
+            json!({"head": head, "base": base}),
+        );
         Some(self.with_issue_fields(place, pull, "pull"))
     }
 
@@ -56,7 +74,9 @@ impl Resources<'_> {
     fn side(&self, place: &ResolvedPath, stored: &Value, default_ref: &str) -> Value {
         let branch = stored["ref"].as_str().unwrap_or(default_ref);
         let repository = self.public_repository(place);
-        let owner = stored["user"]["login"].as_str().unwrap_or(text(&repository["owner"]["login"]));
+        let owner = stored["user"]["login"]
+            .as_str()
+            .unwrap_or(text(&repository["owner"]["login"]));
         let defaults = json!({
             "ref": branch,
             "label": format!("{owner}:{branch}"),
@@ -64,13 +84,24 @@ impl Resources<'_> {
             "user": self.user(owner),
             "repo": repository,
         });
-        fill(Some(stored).filter(|it| it.is_object()).cloned().unwrap_or_default(), defaults)
+        fill(
+            Some(stored)
+                .filter(|it| it.is_object())
+                .cloned()
+                .unwrap_or_default(),
+            defaults,
+        )
     }
 
     pub(super) fn create_pull(&mut self, list: &ResolvedPath, mut body: Value) -> Written {
-        let invalid = |field, code, message: &str| Rejection::validation("PullRequest", field, code, message);
+        let invalid =
+            |field, code, message: &str| Rejection::validation("PullRequest", field, code, message);
         if body["title"].is_null() && body["issue"].is_null() {
-            return Err(invalid("title", "missing_field", "\"title\" wasn't supplied"));
+            return Err(invalid(
+                "title",
+                "missing_field",
+                "\"title\" wasn't supplied",
+            ));
         }
         let [head, base] = ["head", "base"].map(|side| take(&mut body, side).unwrap_or_default());
         let head = match text(&head).split_once(':') {
@@ -78,23 +109,35 @@ impl Resources<'_> {
             None => json!({"ref": head}),
         };
         let (head_ref, base_ref) = (text(&head["ref"]), text(&base));
-        let commit = |field, branch| self.resolve(list, branch).ok_or_else(|| invalid(field, "invalid", &format!("{field} is not a branch")));
+        let commit = |field, branch| {
+            self.resolve(list, branch)
+                .ok_or_else(|| invalid(field, "invalid", &format!("{field} is not a branch")))
+        };
         let (head_sha, base_sha) = (commit("head", head_ref)?, commit("base", base_ref)?);
         let label = self.side(list, &head, "")["label"].clone();
         let is_from_fork = label != self.side(list, &json!({"ref": head_ref}), "")["label"];
         if !is_from_fork && self.is_ancestor(list, &head_sha, &base_sha) {
-            return Err(invalid("head", "custom", &format!("No commits between {base_ref} and {head_ref}")));
+            return Err(invalid(
+                "head",
+                "custom",
+                &format!("No commits between {base_ref} and {head_ref}"),
+            ));
         }
         let similar = self.data.documents.mentioning(&list.key, head_ref);
         let is_same = |other: &Value| {
-            other["state"] != "closed" && other["base"]["ref"] == base && self.side(list, &other["head"], "")["label"] == label
+            other["state"] != "closed"
+                && other["base"]["ref"] == base
+                && self.side(list, &other["head"], "")["label"] == label
         };
         if similar.iter().any(|(_, other)| is_same(other)) {
             let message = format!("A pull request already exists for {}.", text(&label));
             return Err(invalid("head", "custom", &message));
         }
         let fields = self.issue_fields(list, &Value::Null, body)?;
-        let pull = self.create(list, overlay(fields, json!({"head": head, "base": {"ref": base}})))?;
+        let pull = self.create(
+            list,
+            overlay(fields, json!({"head": head, "base": {"ref": base}})),
+        )?;
         self.written(201, &pull)
     }
 
@@ -102,7 +145,12 @@ impl Resources<'_> {
         let before = self.pull(place).ok_or_else(Rejection::not_found)?;
         if before["merged"] == true && body["state"] == "open" {
             let message = "state cannot be changed. The pull request has been merged.";
-            return Err(Rejection::validation("PullRequest", "state", "custom", message));
+            return Err(Rejection::validation(
+                "PullRequest",
+                "state",
+                "custom",
+                message,
+            ));
         }
         let new_base = take(&mut body, "base").filter(Value::is_string);
         let is_closed = body.get("state").unwrap_or(&before["state"]) == "closed";
@@ -112,7 +160,8 @@ impl Resources<'_> {
             "base": {"ref": new_base.as_ref().unwrap_or(&before["base"]["ref"]), "sha": sha("base")},
         });
         let fields = self.issue_fields(place, &before, body)?;
-        self.data.change(place, overlay(fields, sides), Some(self.now));
+        self.data
+            .change(place, overlay(fields, sides), Some(self.now));
         self.written(200, place)
     }
 
@@ -122,21 +171,33 @@ impl Resources<'_> {
         if pull["state"] == "closed" || pull["draft"] == true {
             return Err(Rejection::new(405, "Pull Request is not mergeable"));
         }
-        let is_known = self.data.is_stored(&place.at(&["branches", text(&pull["head"]["ref"])]));
+        let is_known = self
+            .data
+            .is_stored(&place.at(&["branches", text(&pull["head"]["ref"])]));
         if is_known && body["sha"].is_string() && body["sha"] != pull["head"]["sha"] {
-            return Err(Rejection::new(409, "Head branch was modified. Review and try the merge again."));
+            return Err(Rejection::new(
+                409,
+                "Head branch was modified. Review and try the merge again.",
+            ));
         }
         let files = self.pull_changes(place)?.files;
         let blob = |file: &Value| (file["status"] != "removed").then(|| file["sha"].clone());
-        let changes = files.iter().map(|file| (text(&file["filename"]).to_owned(), blob(file).into()));
-        let title = format!("Merge pull request #{} from {}", place.name(), text(&pull["head"]["label"]));
+        let changes = files
+            .iter()
+            .map(|file| (text(&file["filename"]).to_owned(), blob(file).into()));
+        let title = format!(
+            "Merge pull request #{} from {}",
+            place.name(),
+            text(&pull["head"]["label"])
+        );
         let keeps_head = matches!(text(&body["merge_method"]), "" | "merge");
         let commit = json!({
             "message": body["commit_title"].as_str().unwrap_or(&title),
             "parents": Value::from_iter(keeps_head.then(|| pull["head"]["sha"].clone())),
         });
         self.update_pull(place, json!({"state": "closed"}))?;
-        let commit = self.commit_to_branch(place, text(&pull["base"]["ref"]), changes.collect(), commit)?;
+        let commit =
+            self.commit_to_branch(place, text(&pull["base"]["ref"]), changes.collect(), commit)?;
         let merged = json!({
             "merged": true,
             "merged_at": timestamp(self.now),
@@ -144,12 +205,19 @@ impl Resources<'_> {
             "merge_commit_sha": commit["sha"],
         });
         self.data.change(place, merged, Some(self.now));
-        Ok((200, json!({"sha": commit["sha"], "merged": true, "message": "Pull Request successfully merged"})))
+        Ok((
+            200,
+            json!({"sha": commit["sha"], "merged": true, "message": "Pull Request successfully merged"}),
+        ))
     }
 
     /// A push to a branch updates the open pull requests that come from it.
     pub(super) fn touch_pulls_from(&mut self, place: &ResolvedPath, branch: &str) {
-        for (key, pull) in self.data.documents.mentioning(&place.at(&["pulls"]).key, branch) {
+        for (key, pull) in self
+            .data
+            .documents
+            .mentioning(&place.at(&["pulls"]).key, branch)
+        {
             if pull["head"]["ref"] == branch && pull["state"] != "closed" {
                 let touched = overlay(pull, json!({"updated_at": timestamp(self.now)}));
                 self.data.documents.save(&key, &touched);
@@ -158,8 +226,16 @@ impl Resources<'_> {
     }
 
     /// Deleting a branch closes the pull requests that come from it.
-    pub(super) fn close_pulls_from(&mut self, place: &ResolvedPath, branch: &str) -> Result<(), Rejection> {
-        for (key, pull) in self.data.documents.mentioning(&place.at(&["pulls"]).key, branch) {
+    pub(super) fn close_pulls_from(
+        &mut self,
+        place: &ResolvedPath,
+        branch: &str,
+    ) -> Result<(), Rejection> {
+        for (key, pull) in self
+            .data
+            .documents
+            .mentioning(&place.at(&["pulls"]).key, branch)
+        {
             let is_affected = pull["head"]["ref"] == branch && pull["state"] != "closed";
             if let Some(pull) = self.data.locate_key(&key).filter(|_| is_affected) {
                 self.update_pull(&pull, json!({"state": "closed"}))?;
@@ -170,7 +246,11 @@ impl Resources<'_> {
 
     fn pull_changes(&mut self, place: &ResolvedPath) -> Result<Comparison, Rejection> {
         let pull = self.pull(place).ok_or_else(Rejection::not_found)?;
-        Ok(self.comparison(place, text(&pull["base"]["sha"]), text(&pull["head"]["sha"])))
+        Ok(self.comparison(
+            place,
+            text(&pull["base"]["sha"]),
+            text(&pull["head"]["sha"]),
+        ))
     }
 
     pub(super) fn pull_commits(&mut self, place: &ResolvedPath) -> Result<Vec<Value>, Rejection> {

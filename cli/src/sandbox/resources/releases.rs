@@ -9,7 +9,11 @@ use crate::sandbox::rejection::Rejection;
 
 impl Resources<'_> {
     /// `None` for a draft that the caller may not see.
-    pub(super) fn release_defaults(&mut self, place: &ResolvedPath, stored: &Value) -> Option<Value> {
+    pub(super) fn release_defaults(
+        &mut self,
+        place: &ResolvedPath,
+        stored: &Value,
+    ) -> Option<Value> {
         let is_draft = stored["draft"] == true;
         if is_draft && !self.sees_drafts(place) {
             return None;
@@ -44,14 +48,20 @@ impl Resources<'_> {
     }
 
     /// The last release to be added that is no draft, and has the tag if one is given.
-    pub(super) fn published_release(&mut self, place: &ResolvedPath, tag: Option<&str>) -> Option<Value> {
+    pub(super) fn published_release(
+        &mut self,
+        place: &ResolvedPath,
+        tag: Option<&str>,
+    ) -> Option<Value> {
         let keys = self.data.keys(&place.at(&["releases"]));
         let mut releases = keys.iter().rev().filter_map(|key| self.by_key(key));
         releases.find(|it| it["draft"] != true && tag.is_none_or(|tag| it["tag_name"] == tag))
     }
 
     pub(super) fn upload_asset(&mut self, assets: &ResolvedPath, body: Value) -> Written {
-        self.data.read(&assets.parent()).ok_or_else(Rejection::not_found)?;
+        self.data
+            .read(&assets.parent())
+            .ok_or_else(Rejection::not_found)?;
         let asset = self.create(assets, overlay(body, json!({"state": "uploaded"})))?;
         self.written(201, &asset)
     }

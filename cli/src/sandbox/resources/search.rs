@@ -45,15 +45,36 @@ impl Resources<'_> {
     fn repositories_to_search(&mut self, search: &Search) -> Result<Vec<ResolvedPath>, Rejection> {
         let mut names = search.repositories.clone();
         if names.is_empty() {
-            let is_wanted = |owner: &str| search.owners.is_empty() || search.owners.iter().any(|it| it.eq_ignore_ascii_case(owner));
-            let has_issues = |id: u64| ["issues", "pulls"].iter().any(|list| self.data.documents.count(&format!("/repositories/{id}/{list}")) > 0);
+            let is_wanted = |owner: &str| {
+                search.owners.is_empty()
+                    || search
+                        .owners
+                        .iter()
+                        .any(|it| it.eq_ignore_ascii_case(owner))
+            };
+            let has_issues = |id: u64| {
+                ["issues", "pulls"].iter().any(|list| {
+                    self.data
+                        .documents
+                        .count(&format!("/repositories/{id}/{list}"))
+                        > 0
+                })
+            };
             let all = self.data.repos.all().into_iter();
-            let found = all.filter(|it| is_wanted(&it.owner) && has_issues(it.id) && self.data.accounts.can_see(self.caller, it));
-            names = found.map(|it| format!("{}/{}", it.owner, it.name)).collect();
+            let found = all.filter(|it| {
+                is_wanted(&it.owner)
+                    && has_issues(it.id)
+                    && self.data.accounts.can_see(self.caller, it)
+            });
+            names = found
+                .map(|it| format!("{}/{}", it.owner, it.name))
+                .collect();
         }
         if names.is_empty() {
             let owner = search.owners.first().map_or(SAMPLE_OWNER, String::as_str);
-            let place = self.data.locate_for(self.caller, &["repos", owner, SAMPLE_REPOSITORY]);
+            let place = self
+                .data
+                .locate_for(self.caller, &["repos", owner, SAMPLE_REPOSITORY]);
             return Ok(Vec::from_iter(place));
         }
         let message = "The listed users and repositories cannot be searched either because the \
@@ -76,7 +97,9 @@ impl Search {
         for term in terms(text(&query["q"])) {
             match term.split_once(':') {
                 Some((qualifier, "@me")) => search.qualify(qualifier, login),
-                Some((qualifier, value)) if !qualifier.contains(' ') => search.qualify(qualifier, value),
+                Some((qualifier, value)) if !qualifier.contains(' ') => {
+                    search.qualify(qualifier, value)
+                }
                 _ if matches!(&*term, "AND" | "OR" | "NOT") => {}
                 _ => search.append("words", '\n', &term.to_lowercase()),
             }
@@ -92,7 +115,9 @@ impl Search {
             ("is" | "type", "issue" | "pr") => self.filter["is"] = value.into(),
             ("is" | "state", "open" | "closed" | "merged") => self.filter["state"] = value.into(),
             ("author", _) => self.filter["creator"] = value.into(),
-            ("assignee" | "milestone" | "head" | "base", _) => self.filter[qualifier] = value.into(),
+            ("assignee" | "milestone" | "head" | "base", _) => {
+                self.filter[qualifier] = value.into()
+            }
             ("label", _) if value.contains(',') => self.filter["any_label"] = value.into(),
             ("label", _) => self.append("labels", ',', value),
             ("-label", _) => self.append("without_labels", ',', value),
@@ -121,5 +146,8 @@ fn terms(query: &str) -> Vec<String> {
         is_quoted ^= character == '"';
         !is_quoted && (character.is_whitespace() || matches!(character, '(' | ')'))
     });
-    terms.filter(|it| !it.is_empty()).map(|it| it.replace('"', "")).collect()
+    terms
+        .filter(|it| !it.is_empty())
+        .map(|it| it.replace('"', ""))
+        .collect()
 }

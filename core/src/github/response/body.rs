@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::headers::reading_of;
+use crate::github::lag::Missing;
 use crate::ledger::Reading;
 
 const SECONDARY_PHRASES: &[&str] = &["secondary rate limit", "abuse detection", "too quickly"];
@@ -21,6 +22,26 @@ const FAULT_TYPES: &[&str] = &[
     "TIMEOUT",
 ];
 const FAULT_PHRASES: &[&str] = &["something went wrong", "respond to your request in time"];
+const TIMEOUT_PHRASES: &[&str] = &["respond to your request in time", "result of a timeout"];
+
+/// These pass by themselves, whoever made the write that GitHub is catching up with.
+const PASSING_PHRASES: &[&str] = &["base branch was modified", "could not resolve to a node"];
+/// These are about a branch or a commit, which a request often names outside its path.
+const GIT_PHRASES: &[&str] = &[
+    "base does not exist",
+    "but expected",
+    "head branch was modified",
+    "head does not exist",
+    "is not a valid blob",
+    "is not a valid tree",
+    "no commit found",
+    "no commits between",
+    "no ref found",
+    "not mergeable",
+    "repository is empty",
+    "sha can't be blank",
+];
+const MISSING_PHRASES: &[&str] = &["could not resolve", "does not exist", "not found"];
 
 /// `/rate_limit` lists many more. Those are learnt when they are used, which keeps the ledger small.
 const SURVEYED: &[&str] = &["core", "graphql", "search", "code_search"];
@@ -34,6 +55,13 @@ pub(super) struct ErrorBody {
     pub(super) has_errors: bool,
     /// Whether GitHub may have carried out some of the request in spite of the errors.
     pub(super) may_have_run: bool,
+    pub(super) has_data: bool,
+    /// An error is GitHub's own fault, and may not come again.
+    pub(super) says_fault: bool,
+    pub(super) says_timeout: bool,
+    pub(super) says_overloaded: bool,
+    /// What all its errors say is missing.
+    pub(super) missing: Option<Missing>,
 }
 
 #[derive(Default, Deserialize)]
@@ -81,7 +109,23 @@ impl ErrorBody {
         // An error within a mutation's result comes after its work, and can null all of that result.
         // A document that fails validation has long paths too, but no `data`.
         let is_within_result = errors.iter().any(|error| !error["path"][1].is_null());
+        let fields = document.data.as_ref();
+        let has_data = fields.is_some_and(|fields| fields.values().any(Option::is_some));
+        let is_too_heavy = |error: &Value| is(&error["type"], &["RESOURCE_LIMITS_EXCEEDED"]);
+        let missing: Option<Vec<_>> = match errors {
+            [] => missing_in(&document.message).map(|missing| vec![missing]),
+            errors => errors.iter().map(missing_in).collect(),
+        };
         Self {
+            has_data,
+            says_fault: is_fault && !errors.iter().any(is_too_heavy),
+            says_timeout: own_errors().any(|error| {
+                is(&error["type"], &["TIMEOUT"]) || mentions(&error["message"], TIMEOUT_PHRASES)
+            }),
+            says_overloaded: mentions(&document.message, &["server load"]),
+            missing: missing
+                .and_then(|all| all.into_iter().max())
+                .filter(|_| fields.is_some() || !is_within_result),
             says_primary: mentions(&document.message, PRIMARY_PHRASES)
                 || errors
                     .iter()
@@ -89,11 +133,24 @@ impl ErrorBody {
             says_secondary: errors_say_secondary || mentions(&document.message, SECONDARY_PHRASES),
             errors_say_secondary,
             has_errors: !errors.is_empty(),
-            may_have_run: is_fault
-                || document
-                    .data
-                    .is_some_and(|fields| is_within_result || fields.values().any(Option::is_some)),
+            may_have_run: is_fault || has_data || (fields.is_some() && is_within_result),
         }
+    }
+}
+
+/// `error` is a message, or an object that may have one.
+fn missing_in(error: &Value) -> Option<Missing> {
+    let says = |phrases| mentions(error, phrases) || mentions(&error["message"], phrases);
+    let is_bad_ref = is(&error["code"], &["invalid"])
+        && is(
+            &error["field"],
+            &["base", "head", "head_sha", "target_commitish"],
+        );
+    match () {
+        () if says(PASSING_PHRASES) => Some(Missing::ForNow),
+        () if says(GIT_PHRASES) || is_bad_ref => Some(Missing::InRepository),
+        () if says(MISSING_PHRASES) || is(&error["code"], &["missing"]) => Some(Missing::InPath),
+        () => None,
     }
 }
 

@@ -5,6 +5,7 @@ use std::time::{Duration, SystemTime};
 use http::header::{AsHeaderName, DATE, RETRY_AFTER};
 use http::{HeaderMap, HeaderName};
 
+use crate::github::pages::link;
 use crate::ledger::Reading;
 use crate::time::SECOND;
 
@@ -28,6 +29,22 @@ pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         _ => unix_seconds(value)?.saturating_sub(date(headers)?),
     };
     Some(Duration::from_secs(seconds).clamp(SECOND, LONGEST_WAIT))
+}
+
+pub(crate) fn poll_interval(headers: &HeaderMap) -> Option<Duration> {
+    let seconds = text(headers, "x-poll-interval")?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
+}
+
+/// What `Deprecation` and `Sunset` announce, in words.
+pub(crate) fn deprecation(headers: &HeaderMap) -> Option<String> {
+    let sunset = text(headers, "sunset");
+    sunset.or(text(headers, "deprecation"))?;
+    let mut notice = "GitHub has deprecated it".to_owned();
+    notice.extend(sunset.map(|date| format!(", and will remove it on {date}")));
+    let page = link(headers, "deprecation").or(link(headers, "sunset"));
+    notice.extend(page.map(|page| format!(": see {page}")));
+    Some(notice)
 }
 
 pub(super) fn resource(headers: &HeaderMap) -> Option<&str> {

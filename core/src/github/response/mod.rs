@@ -1,14 +1,20 @@
-//! Reads a response: is it a limit, and what does it say about the budgets?
+//! Reads a response: is it a limit or a passing setback, and what does it say about the budgets?
 
 mod body;
+mod cut_short;
 mod headers;
+pub(crate) mod json;
+mod signed;
 
 use std::time::Duration;
 
 use http::{StatusCode, response};
 
 use self::body::ErrorBody;
-pub(crate) use self::headers::{retry_after, text};
+pub(crate) use self::cut_short::cut_short;
+pub(crate) use self::headers::{deprecation, poll_interval, retry_after, text};
+pub(crate) use self::signed::holds_signature;
+use crate::github::lag::Missing;
 use crate::github::request::Profile;
 use crate::ledger::{Observation, Refusal};
 
@@ -21,25 +27,42 @@ pub(crate) struct Judgement {
     pub(crate) has_errors: bool,
     /// A mutation has errors, and yet some or all of it may have happened.
     pub(crate) partly_done: bool,
+    pub(crate) setback: Option<Setback>,
+}
+
+/// Why the same request may fare better in a moment, other than for a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Setback {
+    /// A 5xx, or GraphQL's 200 that stands for one.
+    Fault,
+    /// A GraphQL query took too long.
+    Timeout,
+    /// The server is too busy for this one request.
+    Overloaded,
+    /// The result of a read is being computed.
+    Computing,
+    Missing(Missing),
 }
 
 /// `body` is the part of the body that was read: all of it, if it is a refusal's.
 pub(crate) fn judge(profile: &Profile, head: &response::Parts, body: &[u8]) -> Judgement {
     let status = head.status;
     let is_graphql_answer = profile.is_graphql() && status.is_success();
-    let may_refuse = is_graphql_answer || matches!(status.as_u16(), 403 | 422 | 429);
+    let may_refuse = is_graphql_answer || matches!(status.as_u16(), 403..=405 | 409 | 422 | 429);
     let error_body = if may_refuse {
         ErrorBody::read(body, is_graphql_answer)
     } else {
         ErrorBody::default()
     };
 
+    let setback = setback(profile, status, &error_body);
+    let is_fault = matches!(setback, Some(Setback::Fault | Setback::Timeout));
     let mut observation = Observation {
         resource: headers::resource(&head.headers)
             .or(profile.resource)
             .map(str::to_owned),
-        is_conclusive: status != StatusCode::UNAUTHORIZED && !status.is_server_error(),
-        is_server_error: status.is_server_error(),
+        is_conclusive: status != StatusCode::UNAUTHORIZED && !is_fault,
+        is_server_error: is_fault,
         ..Observation::default()
     };
     if profile.resource.is_none() {
@@ -62,6 +85,31 @@ pub(crate) fn judge(profile: &Profile, head: &response::Parts, body: &[u8]) -> J
             && profile.class.is_write()
             && error_body.has_errors
             && error_body.may_have_run,
+        setback,
+    }
+}
+
+fn setback(profile: &Profile, status: StatusCode, body: &ErrorBody) -> Option<Setback> {
+    let is_read = !profile.class.is_write();
+    let is_query = is_read && profile.is_graphql();
+    let at_least = |vaguest| body.missing.map(|it| Setback::Missing(it.min(vaguest)));
+    match status.as_u16() {
+        502 | 504 if is_query => Some(Setback::Timeout),
+        500.. => Some(Setback::Fault),
+        202 if is_read => Some(Setback::Computing),
+        429 if body.says_overloaded => Some(Setback::Overloaded),
+        404 => at_least(Missing::InPath).or(Some(Setback::Missing(Missing::InPath))),
+        405 | 409 | 422 => at_least(Missing::InRepository),
+        200 if body.says_fault && !body.has_data => Some(match is_query && body.says_timeout {
+            true => Setback::Timeout,
+            false => Setback::Fault,
+        }),
+        // Beside data, a node that cannot be resolved has most often been deleted.
+        200 if body.has_errors && body.has_data => body
+            .missing
+            .map(|_| Setback::Missing(Missing::InRepository)),
+        200 if body.has_errors => at_least(Missing::InRepository),
+        _ => None,
     }
 }
 
@@ -75,6 +123,7 @@ fn refusal(
     let is_spent = headers::remaining(&head.headers) == Some(0);
     let is_primary = match head.status.as_u16() {
         403 | 429 if is_spent => true,
+        429 if error_body.says_overloaded && !error_body.says_secondary => return None,
         403 | 429 if error_body.says_secondary || retry_after.is_some() => false,
         429 => false,
         403 if error_body.says_primary => true,

@@ -25,7 +25,10 @@ pub(in crate::sandbox) struct Comparison {
 impl Resources<'_> {
     /// Its `tree` and `parents` are only ids.
     fn stored_commit(&self, place: &ResolvedPath, sha: &str) -> Value {
-        let stored = self.data.documents.get(&place.at(&["git", "commits", sha]).key);
+        let stored = self
+            .data
+            .documents
+            .get(&place.at(&["git", "commits", sha]).key);
         stored.unwrap_or_else(|| {
             let person = json!({"name": AUTHOR, "email": EMAIL, "date": timestamp(SAMPLE_TIME)});
             let tree = object_id("tree", sha.as_bytes());
@@ -64,7 +67,10 @@ impl Resources<'_> {
             "commit": commit,
             "version": 0,
         });
-        fill(self.data.documents.get(&place.key).unwrap_or_default(), view)
+        fill(
+            self.data.documents.get(&place.key).unwrap_or_default(),
+            view,
+        )
     }
 
     pub fn commit_with_files(&self, place: &ResolvedPath, revision: &str) -> Option<Value> {
@@ -74,14 +80,24 @@ impl Resources<'_> {
             None if stored["parents"][0].is_null() && revision == sha => return None,
             _ => self.data.documents.get(&place.key).unwrap_or_default(),
         };
-        let files = self.changed_files(place, &self.tree_of(place, text(&stored["parents"][0])), text(&stored["tree"]));
+        let files = self.changed_files(
+            place,
+            &self.tree_of(place, text(&stored["parents"][0])),
+            text(&stored["tree"]),
+        );
         let commit = overlay(self.commit(place, &sha), json!({"files": files}));
         Some(fill(arranged, commit))
     }
 
     /// The keys of the commits that were made here, newest first, and then those of the samples.
-    pub fn commits(&mut self, list: &ResolvedPath, query: &Value) -> Result<Vec<String>, Rejection> {
-        let head = self.resolve(list, text(&query["sha"])).ok_or_else(Rejection::not_found)?;
+    pub fn commits(
+        &mut self,
+        list: &ResolvedPath,
+        query: &Value,
+    ) -> Result<Vec<String>, Rejection> {
+        let head = self
+            .resolve(list, text(&query["sha"]))
+            .ok_or_else(Rejection::not_found)?;
         let mut history = self.history(list, &head, &HashSet::new());
         history.retain(|sha| self.data.is_stored(&list.at(&["git", "commits", sha])));
         let keys = history.iter().map(|sha| list.child(sha).key);
@@ -95,7 +111,9 @@ impl Resources<'_> {
         let mut next = 0;
         while let Some(sha) = found.get(next).filter(|_| found.len() < MAX_HISTORY) {
             let commit = self.stored_commit(place, sha);
-            let parents = items(&commit["parents"]).iter().map(|it| text(it).to_owned());
+            let parents = items(&commit["parents"])
+                .iter()
+                .map(|it| text(it).to_owned());
             found.extend(parents.filter(|it| !known.contains(it) && seen.insert(it.clone())));
             next += 1;
         }
@@ -104,23 +122,41 @@ impl Resources<'_> {
 
     /// A commit counts as its own ancestor.
     pub fn is_ancestor(&self, place: &ResolvedPath, ancestor: &str, of: &str) -> bool {
-        self.history(place, of, &HashSet::new()).iter().any(|sha| sha == ancestor)
+        self.history(place, of, &HashSet::new())
+            .iter()
+            .any(|sha| sha == ancestor)
     }
 
     pub fn comparison(&self, place: &ResolvedPath, base: &str, head: &str) -> Comparison {
         let is_sample = !self.data.is_stored(&place.at(&["git", "commits", head]));
         if is_sample && head != samples::first_commit() && head != base {
-            return Comparison { commits: vec![head.to_owned()], files: Vec::new(), merge_base: base.to_owned() };
+            return Comparison {
+                commits: vec![head.to_owned()],
+                files: Vec::new(),
+                merge_base: base.to_owned(),
+            };
         }
         let known = HashSet::from_iter(self.history(place, base, &HashSet::new()));
         let mut commits = self.history(place, head, &known);
-        let parents = commits.iter().flat_map(|sha| items(&self.stored_commit(place, sha)["parents"]).to_vec());
+        let parents = commits
+            .iter()
+            .flat_map(|sha| items(&self.stored_commit(place, sha)["parents"]).to_vec());
         let candidates = [head.into()].into_iter().chain(parents);
-        let shared = candidates.map(|it| text(&it).to_owned()).find(|sha| known.contains(sha));
+        let shared = candidates
+            .map(|it| text(&it).to_owned())
+            .find(|sha| known.contains(sha));
         let merge_base = shared.unwrap_or_else(samples::first_commit);
-        let files = self.changed_files(place, &self.tree_of(place, &merge_base), &self.tree_of(place, head));
+        let files = self.changed_files(
+            place,
+            &self.tree_of(place, &merge_base),
+            &self.tree_of(place, head),
+        );
         commits.reverse();
-        Comparison { commits, files, merge_base }
+        Comparison {
+            commits,
+            files,
+            merge_base,
+        }
     }
 
     pub fn compare(&self, place: &ResolvedPath, range: &str) -> Option<Value> {
@@ -163,17 +199,28 @@ impl Resources<'_> {
             "login": login,
         });
         let sha = object_id("commit", commit.to_string().as_bytes());
-        self.data.documents.save(&place.at(&["git", "commits", &sha]).key, &commit);
+        self.data
+            .documents
+            .save(&place.at(&["git", "commits", &sha]).key, &commit);
         self.git_commit(place, &sha)
     }
 
     /// Commits `changes` to a branch. `commit` has the message, and any parents after the first.
-    pub fn commit_to_branch(&mut self, place: &ResolvedPath, branch: &str, changes: Object, commit: Value) -> Result<Value, Rejection> {
+    pub fn commit_to_branch(
+        &mut self,
+        place: &ResolvedPath,
+        branch: &str,
+        changes: Object,
+        commit: Value,
+    ) -> Result<Value, Rejection> {
         let head = self.resolve(place, &format!("heads/{branch}"));
         let head = head.ok_or_else(|| Rejection::new(404, format!("Branch {branch} not found")))?;
         let tree = self.save_tree(place, &self.tree_of(place, &head), changes);
         let parents = [&[head.into()], items(&commit["parents"])].concat();
-        let commit = self.create_commit(place, &overlay(commit, json!({"tree": tree, "parents": parents})));
+        let commit = self.create_commit(
+            place,
+            &overlay(commit, json!({"tree": tree, "parents": parents})),
+        );
         self.move_ref(&place.at(&["branches", branch]), text(&commit["sha"]));
         Ok(commit)
     }

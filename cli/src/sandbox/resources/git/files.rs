@@ -20,7 +20,9 @@ impl Resources<'_> {
     pub fn save_blob(&mut self, place: &ResolvedPath, content: &[u8]) -> String {
         let blob = describe(content);
         let sha = text(&blob["sha"]).to_owned();
-        self.data.documents.save(&place.at(&["git", "blobs", &sha]).key, &blob);
+        self.data
+            .documents
+            .save(&place.at(&["git", "blobs", &sha]).key, &blob);
         sha
     }
 
@@ -35,7 +37,11 @@ impl Resources<'_> {
 
     pub fn blob(&self, place: &ResolvedPath, sha: &str) -> Value {
         let place = place.at(&["git", "blobs", sha]);
-        let stored = self.data.documents.get(&place.key).unwrap_or_else(|| describe(b"sample\n"));
+        let stored = self
+            .data
+            .documents
+            .get(&place.key)
+            .unwrap_or_else(|| describe(b"sample\n"));
         overlay(stored, json!({"sha": sha, "url": place.url(self.base)}))
     }
 
@@ -46,16 +52,27 @@ impl Resources<'_> {
 
     /// A file, or the list of a folder, at the `ref` of `query`.
     pub fn contents(&mut self, place: &ResolvedPath, path: &str, query: &Value) -> Option<Value> {
-        let revision = query["ref"].as_str().map_or_else(|| self.default_branch(place), str::to_owned);
-        let mut files = self.files(place, &self.tree_of(place, &self.resolve(place, &revision)?));
+        let revision = query["ref"]
+            .as_str()
+            .map_or_else(|| self.default_branch(place), str::to_owned);
+        let mut files = self.files(
+            place,
+            &self.tree_of(place, &self.resolve(place, &revision)?),
+        );
         // Files that were arranged are on every branch.
         for key in self.data.documents.list(&place.at(&["contents"]).key) {
             let arranged = self.data.locate_key(key).filter(|it| it.name() != path);
-            if let Some((file, name)) = arranged.and_then(|it| Some((self.file(&it, &files, &revision)?, it.name().to_owned()))) {
+            if let Some((file, name)) = arranged
+                .and_then(|it| Some((self.file(&it, &files, &revision)?, it.name().to_owned())))
+            {
                 files.entry(name).or_insert(file["sha"].clone());
             }
         }
-        let folder = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let folder = if path.is_empty() {
+            String::new()
+        } else {
+            format!("{path}/")
+        };
         let entries = self.tree_entries(place, &files, &folder, false);
         if entries.is_empty() && !path.is_empty() {
             return self.file(&place.at(&["contents", path]), &files, &revision);
@@ -63,7 +80,10 @@ impl Resources<'_> {
         let listed = entries.iter().filter_map(|entry| {
             let place = place.at(&["contents", text(&entry["path"])]);
             let mut file = match entry["type"] == "tree" {
-                true => overlay(self.location(&place, &revision), json!({"type": "dir", "sha": entry["sha"], "download_url": null})),
+                true => overlay(
+                    self.location(&place, &revision),
+                    json!({"type": "dir", "sha": entry["sha"], "download_url": null}),
+                ),
                 false => self.file(&place, &files, &revision)?,
             };
             take(&mut file, "content");
@@ -75,26 +95,36 @@ impl Resources<'_> {
     /// A file that no commit has is a sample, unless its content was arranged.
     fn file(&self, place: &ResolvedPath, files: &Files, revision: &str) -> Option<Value> {
         let committed = files.get(place.name()).filter(|blob| {
-            blob.as_str().is_none_or(|sha| self.data.is_stored(&place.at(&["git", "blobs", sha])))
+            blob.as_str()
+                .is_none_or(|sha| self.data.is_stored(&place.at(&["git", "blobs", sha])))
         });
         let (stored, blob) = match (committed, self.data.documents.entry(&place.key)) {
             (Some(Value::Null), _) | (_, Some(Entry::Deleted)) => return None,
-            (Some(sha), _) => (self.data.documents.get(&place.key).unwrap_or(json!({})), self.blob(place, text(sha))),
+            (Some(sha), _) => (
+                self.data.documents.get(&place.key).unwrap_or(json!({})),
+                self.blob(place, text(sha)),
+            ),
             (None, _) => {
                 let stored = self.data.read(place)?;
                 let content = decode_content(&stored["content"]);
-                let blob = describe(&content.unwrap_or_else(|| version_line(place, &stored).into()));
+                let blob =
+                    describe(&content.unwrap_or_else(|| version_line(place, &stored).into()));
                 (stored, blob)
             }
         };
-        Some(fill(overlay(overlay(stored, blob), json!({"url": null})), self.location(place, revision)))
+        Some(fill(
+            overlay(overlay(stored, blob), json!({"url": null})),
+            self.location(place, revision),
+        ))
     }
 
     fn location(&self, place: &ResolvedPath, revision: &str) -> Value {
         let path = place.name();
         let raw_host = format!("{}/_raw", self.data.origin);
         // The raw host takes one segment for the revision, which a branch's name may not be.
-        let segment = self.resolve(place, revision).filter(|_| revision.contains('/'));
+        let segment = self
+            .resolve(place, revision)
+            .filter(|_| revision.contains('/'));
         json!({
             "type": "file",
             "name": path.rsplit('/').next(),
@@ -105,36 +135,64 @@ impl Resources<'_> {
         })
     }
 
-    pub fn write_file(&mut self, method: &Method, place: &ResolvedPath, path: &str, body: &Value) -> Written {
-        let branch = body["branch"].as_str().map_or_else(|| self.default_branch(place), str::to_owned);
+    pub fn write_file(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        path: &str,
+        body: &Value,
+    ) -> Written {
+        let branch = body["branch"]
+            .as_str()
+            .map_or_else(|| self.default_branch(place), str::to_owned);
         let head = self.resolve(place, &branch);
-        let files = head.map(|head| self.files(place, &self.tree_of(place, &head))).unwrap_or_default();
+        let files = head
+            .map(|head| self.files(place, &self.tree_of(place, &head)))
+            .unwrap_or_default();
         let before = self.file(place, &files, &branch);
         // A sample stands for a file whose real id is not known here, so any is taken for it.
         let is_known = files.contains_key(path) || self.data.is_stored(place);
         match (before.as_ref().filter(|_| is_known), body["sha"].as_str()) {
-            (Some(_), None) => return Err(Rejection::new(422, "Invalid request.\n\n\"sha\" wasn't supplied.")),
-            (Some(file), Some(sha)) if file["sha"] != sha => return Err(Rejection::new(409, format!("{path} does not match {sha}"))),
+            (Some(_), None) => {
+                return Err(Rejection::new(
+                    422,
+                    "Invalid request.\n\n\"sha\" wasn't supplied.",
+                ));
+            }
+            (Some(file), Some(sha)) if file["sha"] != sha => {
+                return Err(Rejection::new(409, format!("{path} does not match {sha}")));
+            }
             _ => {}
         }
         let blob = match (method, &before) {
             (&Method::DELETE, None) => return Err(Rejection::not_found()),
             (&Method::DELETE, _) => Value::Null,
-            _ => self.save_blob(place, &decode_content(&body["content"]).ok_or_else(not_base64)?).into(),
+            _ => self
+                .save_blob(
+                    place,
+                    &decode_content(&body["content"]).ok_or_else(not_base64)?,
+                )
+                .into(),
         };
         let changes = Object::from_iter([(path.to_owned(), blob)]);
         let commit = self.commit_to_branch(place, &branch, changes.clone(), body.clone())?;
         if let Some(Entry::Deleted) = self.data.documents.entry(&place.key) {
             self.data.documents.forget(&place.key);
         }
-        let status = if before.is_some() && body["sha"].is_string() { 200 } else { 201 };
+        let status = if before.is_some() && body["sha"].is_string() {
+            200
+        } else {
+            201
+        };
         let content = self.file(place, &Files::from_iter(changes), &branch);
         Ok((status, json!({"content": content, "commit": commit})))
     }
 }
 
 fn describe(content: &[u8]) -> Value {
-    let lines = content.chunks(BYTES_A_LINE).map(|it| BASE64_STANDARD.encode(it) + "\n");
+    let lines = content
+        .chunks(BYTES_A_LINE)
+        .map(|it| BASE64_STANDARD.encode(it) + "\n");
     json!({"sha": object_id("blob", content), "size": content.len(), "encoding": "base64", "content": String::from_iter(lines)})
 }
 
@@ -143,12 +201,18 @@ fn not_base64() -> Rejection {
 }
 
 pub(in crate::sandbox) fn decode_content(content: &Value) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(content.as_str()?.replace(['\r', '\n'], "")).ok()
+    BASE64_STANDARD
+        .decode(content.as_str()?.replace(['\r', '\n'], ""))
+        .ok()
 }
 
 /// A line that tells one document, and one version of it, from any other.
 pub(in crate::sandbox) fn version_line(place: &ResolvedPath, document: &Value) -> String {
     let repo = place.repo.as_ref();
     let repo = repo.map_or(String::new(), |it| format!("{}/{}", it.owner, it.name));
-    format!("{repo} {}, version {}\n", place.rest().join("/"), document["version"])
+    format!(
+        "{repo} {}, version {}\n",
+        place.rest().join("/"),
+        document["version"]
+    )
 }

@@ -29,7 +29,9 @@ impl Resources<'_> {
         self.target(&match name.split_once('/') {
             Some(("heads" | "tags", _)) => ref_storage(place, name),
             _ if self.data.is_stored(&tag) => tag,
-            _ if matches!(name, "" | "HEAD") => place.at(&["branches", &self.default_branch(place)]),
+            _ if matches!(name, "" | "HEAD") => {
+                place.at(&["branches", &self.default_branch(place)])
+            }
             _ => place.at(&["branches", name]),
         })
     }
@@ -50,7 +52,10 @@ impl Resources<'_> {
         let commit = self.commit(place, &self.target(place)?);
         let protection = self.data.documents.get(&place.child("protection").key);
         let defaults = json!({"name": place.name(), "protected": protection.is_some()});
-        Some(overlay(fill(self.basic(place)?, defaults), json!({"commit": commit})))
+        Some(overlay(
+            fill(self.basic(place)?, defaults),
+            json!({"commit": commit}),
+        ))
     }
 
     /// The default branch is listed unless it was deleted, or a seeded list lacks it.
@@ -60,9 +65,15 @@ impl Resources<'_> {
             self.data.documents.save(&default.key, &document);
         }
         if self.data.documents.entry(&list.key).is_none() {
-            self.data.add_samples(list, self.data.sample_count.saturating_sub(1).into());
+            self.data
+                .add_samples(list, self.data.sample_count.saturating_sub(1).into());
         }
-        self.data.documents.list(&list.key).into_iter().map(str::to_owned).collect()
+        self.data
+            .documents
+            .list(&list.key)
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
     }
 
     pub fn git_ref(&self, place: &ResolvedPath, name: &str) -> Option<Value> {
@@ -80,29 +91,49 @@ impl Resources<'_> {
     /// The refs whose names, without `refs/`, begin with `start`.
     pub fn git_refs(&mut self, place: &ResolvedPath, start: &str) -> Vec<Value> {
         let mut names = Vec::new();
-        for (prefix, list) in [("heads/", &["branches"][..]), ("tags/", &["tags"]), ("", &["git", "refs"])] {
+        for (prefix, list) in [
+            ("heads/", &["branches"][..]),
+            ("tags/", &["tags"]),
+            ("", &["git", "refs"]),
+        ] {
             let list = place.at(list);
             let keys = match prefix {
                 _ if !prefix.starts_with(start) && !start.starts_with(prefix) => continue,
                 "heads/" => self.branches(&list),
                 "tags/" => self.data.keys(&list),
-                _ => self.data.documents.list(&list.key).into_iter().map(str::to_owned).collect(),
+                _ => self
+                    .data
+                    .documents
+                    .list(&list.key)
+                    .into_iter()
+                    .map(str::to_owned)
+                    .collect(),
             };
             let places = keys.iter().filter_map(|key| self.data.locate_key(key));
             names.extend(places.map(|it| format!("{prefix}{}", it.name())));
         }
         names.retain(|name| name.starts_with(start));
-        names.iter().filter_map(|name| self.git_ref(place, name)).collect()
+        names
+            .iter()
+            .filter_map(|name| self.git_ref(place, name))
+            .collect()
     }
 
     pub fn create_ref(&mut self, place: &ResolvedPath, body: &Value) -> Written {
-        let name = text(&body["ref"]).strip_prefix("refs/").filter(|it| is_ref_name(it));
+        let name = text(&body["ref"])
+            .strip_prefix("refs/")
+            .filter(|it| is_ref_name(it));
         let message = "Reference name must start with 'refs/', have at least two slashes, and be valid in git";
         let name = name.ok_or_else(|| Rejection::new(422, message))?;
         let (storage, sha) = (ref_storage(place, name), wanted_commit(body)?);
         let exists = self.is_default_branch(&storage) && self.data.read(&storage).is_some();
         let fields = json!({samples::naming_field(&storage.parent()): storage.name(), "commit": {"sha": sha}});
-        if exists || self.data.create(&storage.parent(), fields, Some(self.now)).is_none() {
+        if exists
+            || self
+                .data
+                .create(&storage.parent(), fields, Some(self.now))
+                .is_none()
+        {
             return Err(Rejection::new(422, "Reference already exists"));
         }
         Ok((201, self.git_ref(place, name).unwrap_or_default()))
@@ -110,7 +141,10 @@ impl Resources<'_> {
 
     pub fn update_ref(&mut self, place: &ResolvedPath, name: &str, body: &Value) -> Written {
         let storage = ref_storage(place, name);
-        let (old, new) = (self.target(&storage).ok_or_else(no_such_ref)?, wanted_commit(body)?);
+        let (old, new) = (
+            self.target(&storage).ok_or_else(no_such_ref)?,
+            wanted_commit(body)?,
+        );
         // Nothing is known of a sample commit's descendants.
         let is_known = self.data.is_stored(&place.at(&["git", "commits", &old]));
         if is_known && body["force"] != true && !self.is_ancestor(place, &old, new) {
@@ -121,7 +155,8 @@ impl Resources<'_> {
     }
 
     pub(super) fn move_ref(&mut self, storage: &ResolvedPath, sha: &str) {
-        self.data.change(storage, json!({"commit": {"sha": sha}}), Some(self.now));
+        self.data
+            .change(storage, json!({"commit": {"sha": sha}}), Some(self.now));
         if storage.parent_name() == "branches" {
             self.touch_pulls_from(storage, storage.name());
         }
@@ -147,10 +182,18 @@ fn no_such_ref() -> Rejection {
 
 fn wanted_commit(body: &Value) -> Result<&str, Rejection> {
     let sha = body["sha"].as_str().filter(|sha| is_object_id(sha));
-    sha.ok_or_else(|| Rejection::new(422, "The sha parameter must be exactly 40 characters and contain only [0-9a-f]."))
+    sha.ok_or_else(|| {
+        Rejection::new(
+            422,
+            "The sha parameter must be exactly 40 characters and contain only [0-9a-f].",
+        )
+    })
 }
 
 fn is_ref_name(name: &str) -> bool {
     let is_forbidden = |it: char| it.is_control() || " ~^:?*[\\".contains(it);
-    name.contains('/') && !name.contains("..") && !name.contains(is_forbidden) && !name.split('/').any(str::is_empty)
+    name.contains('/')
+        && !name.contains("..")
+        && !name.contains(is_forbidden)
+        && !name.split('/').any(str::is_empty)
 }

@@ -19,7 +19,10 @@ pub(super) type Files = BTreeMap<String, Value>;
 impl Resources<'_> {
     /// A stored tree's changes, and the id of the tree that they apply to.
     fn layer(&self, place: &ResolvedPath, tree: &str) -> Option<(Object, String)> {
-        let mut stored = self.data.documents.get(&place.at(&["git", "trees", tree]).key)?;
+        let mut stored = self
+            .data
+            .documents
+            .get(&place.at(&["git", "trees", tree]).key)?;
         let changes = fields(take(&mut stored, "changes")?);
         Some((changes, text(&stored["base"]).to_owned()))
     }
@@ -40,7 +43,12 @@ impl Resources<'_> {
     }
 
     /// Takes in its bases until one is over twice its size, which keeps chains short.
-    pub(super) fn save_tree(&mut self, place: &ResolvedPath, base: &str, mut changes: Object) -> String {
+    pub(super) fn save_tree(
+        &mut self,
+        place: &ResolvedPath,
+        base: &str,
+        mut changes: Object,
+    ) -> String {
         let mut base = base.to_owned();
         for _ in 0..usize::BITS {
             match self.layer(place, &base) {
@@ -53,7 +61,9 @@ impl Resources<'_> {
         }
         let tree = json!({"base": base, "changes": changes});
         let sha = object_id("tree", tree.to_string().as_bytes());
-        self.data.documents.save(&place.at(&["git", "trees", &sha]).key, &tree);
+        self.data
+            .documents
+            .save(&place.at(&["git", "trees", &sha]).key, &tree);
         sha
     }
 
@@ -67,12 +77,20 @@ impl Resources<'_> {
             } else {
                 let content = entry["content"].as_str();
                 let blob = content.map(|it| self.save_blob(place, it.as_bytes()).into());
-                changes.insert(path.to_owned(), blob.unwrap_or_else(|| entry["sha"].clone()));
+                changes.insert(
+                    path.to_owned(),
+                    blob.unwrap_or_else(|| entry["sha"].clone()),
+                );
             }
         }
-        let base = self.tree_named(place, text(&body["base_tree"])).filter(|_| body["base_tree"].is_string());
+        let base = self
+            .tree_named(place, text(&body["base_tree"]))
+            .filter(|_| body["base_tree"].is_string());
         let sha = self.save_tree(place, &base.unwrap_or_default(), changes);
-        Ok((201, self.tree(place, &sha, &Value::Null).unwrap_or_default()))
+        Ok((
+            201,
+            self.tree(place, &sha, &Value::Null).unwrap_or_default(),
+        ))
     }
 
     /// GitHub takes a commit or a ref in place of its tree.
@@ -88,13 +106,23 @@ impl Resources<'_> {
         let files = self.files(place, &sha);
         let entries = self.tree_entries(place, &files, "", !query["recursive"].is_null());
         let url = place.at(&["git", "trees", &sha]).url(self.base);
-        let arranged = self.data.documents.get(&place.key).filter(|it| it["changes"].is_null());
+        let arranged = self
+            .data
+            .documents
+            .get(&place.key)
+            .filter(|it| it["changes"].is_null());
         let view = json!({"sha": sha, "url": url, "tree": entries, "truncated": false});
         Some(fill(arranged.unwrap_or_default(), view))
     }
 
     /// What `folder` holds, with whole paths. It is empty for the root, and otherwise ends in a slash.
-    pub(super) fn tree_entries(&mut self, place: &ResolvedPath, files: &Files, folder: &str, is_recursive: bool) -> Vec<Value> {
+    pub(super) fn tree_entries(
+        &mut self,
+        place: &ResolvedPath,
+        files: &Files,
+        folder: &str,
+        is_recursive: bool,
+    ) -> Vec<Value> {
         let (mut entries, mut folders) = (Vec::new(), BTreeMap::<&str, Object>::new());
         for (path, blob) in files.iter().filter(|(_, blob)| blob.is_string()) {
             match path.strip_prefix(folder).map(|name| name.split_once('/')) {
@@ -121,7 +149,9 @@ impl Resources<'_> {
             new.entry(path.clone()).or_default();
         }
         let lines = |blob: &Value| blob.as_str().map_or(0, |sha| self.line_count(place, sha));
-        let changed = new.iter().filter(|(path, blob)| old.get(*path) != Some(blob));
+        let changed = new
+            .iter()
+            .filter(|(path, blob)| old.get(*path) != Some(blob));
         let describe = |(path, blob): (&String, &Value)| {
             let before = old.get(path).unwrap_or(&Value::Null);
             let status = match (before.is_null(), blob.is_null()) {

@@ -63,10 +63,7 @@ impl GhConfig {
 
     /// The hosts that gh is logged in to. If the file is broken, gh says so itself.
     pub fn hosts(&self) -> impl Iterator<Item = String> + use<> {
-        let logins = read(&self.copy.path().join(LOGINS)).unwrap_or_default();
-        logins
-            .into_iter()
-            .filter_map(|(host, _)| host.into_string())
+        hosts_in(self.copy.path())
     }
 
     pub fn warn_if_changed(&self, console: &Console) {
@@ -79,6 +76,18 @@ impl GhConfig {
             console.warn("gh_config_changed", message);
         }
     }
+}
+
+/// The hosts that the user's own gh is logged in to.
+pub fn logged_in_hosts() -> Vec<String> {
+    original().iter().flat_map(|it| hosts_in(it)).collect()
+}
+
+fn hosts_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    let logins = read(&folder.join(LOGINS)).unwrap_or_default();
+    logins
+        .into_iter()
+        .filter_map(|(host, _)| host.into_string())
 }
 
 /// Whether gh already has the configuration of an enclosing `ghpace exec`.
