@@ -38,6 +38,7 @@ pub struct CallOptions {
     pub(crate) patience: Option<Duration>,
     pub(crate) keep_redirects: bool,
     pub(crate) verbatim: bool,
+    pub(crate) keeps_links: bool,
     pub(crate) ignores_last_page: bool,
     pub(crate) priority: Option<Priority>,
     pub(crate) caller: u64,

@@ -5,6 +5,7 @@ use std::fmt;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_tokio::unstable::Shortcut;
 use ghpace_tokio::{ApiUrl, Body, Client};
 use http::header::{ACCEPT, CACHE_CONTROL, IF_NONE_MATCH};
@@ -115,7 +116,7 @@ impl RelayFirst {
         let mut request = Request::get(read.target(&read.repo))
             .header(ACCEPT, read.media.media_type())
             .header(API_HEADER, self.api.to_string())
-            .extension(no_wait_options());
+            .extension(no_wait_options().keep_links());
         // An answer from before the member's last write would hide that write from them.
         let ages = [
             self.config_dir.age_of(TimestampFile::LastWrite),

@@ -38,7 +38,7 @@ impl Reply {
     ) -> Self {
         let (profile, uri) = (&request.profile, &request.head.uri);
         let is_from_api = api.owns(uri);
-        if is_from_api {
+        if is_from_api && !request.options.keeps_links {
             point_links_at(api, uri, &mut head);
         }
         let is_document = is_from_api

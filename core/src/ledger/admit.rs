@@ -11,7 +11,7 @@ use crate::time::Moment;
 use crate::{Limit, Limits};
 
 /// How long the first request to an unread budget holds the others, if its answer is slow.
-const PROBE_PATIENCE: Duration = Duration::from_secs(2);
+const FIRST_READING_PATIENCE: Duration = Duration::from_secs(2);
 /// The most in flight to an endpoint that has not been timed. Were each as slow as GitHub allows,
 /// they would still fit in a minute's server time.
 const UNTIMED_AT_ONCE: u64 = 4;
@@ -296,7 +296,7 @@ impl Ledger {
         demand.resource?;
         let Some(budget) = self.budgets.of(demand) else {
             // An unread budget may be nearly spent, so one request goes first to read it.
-            let is_awaited = self.now.since(pending.first_on_budget?) < PROBE_PATIENCE;
+            let is_awaited = self.now.since(pending.first_on_budget?) < FIRST_READING_PATIENCE;
             return is_awaited.then_some(Obstacle::Busy);
         };
         budget.obstacle(

@@ -19,6 +19,9 @@ pub trait CallOptionsExt {
     /// Delivers a read's 202 or 204 as GitHub sent it, for a client that has its own way with them.
     fn verbatim(self, verbatim: bool) -> Self;
 
+    /// Leaves links to pages on another host as they are, as those of a team's relay are to GitHub.
+    fn keep_links(self) -> Self;
+
     /// Sends this token, in place of any other, if the request is to the API.
     fn token(self, token: Token) -> Self;
 }
@@ -41,6 +44,11 @@ impl CallOptionsExt for CallOptions {
 
     fn verbatim(mut self, verbatim: bool) -> Self {
         self.verbatim = verbatim;
+        self
+    }
+
+    fn keep_links(mut self) -> Self {
+        self.keeps_links = true;
         self
     }
 

@@ -280,7 +280,10 @@ fn only_some_answers_are_kept() {
         (minute().no_cache(), tagged(200), false),
     ] {
         let mut harness = Harness::shared(config);
-        harness.script([answer.clone()]).call(get("/user")).unwrap();
+        harness
+            .script(vec![answer.clone(); 9])
+            .call(get("/user"))
+            .unwrap();
         assert_eq!(
             harness.store.cache.len(),
             usize::from(is_kept),
@@ -290,10 +293,10 @@ fn only_some_answers_are_kept() {
 }
 
 #[test]
-fn the_etag_is_preferred_and_an_empty_one_is_none() {
+fn only_an_etag_revalidates_and_an_empty_one_is_none() {
     for (etag, expected) in [
         ("W/\"a\"", [Some("W/\"a\""), None]),
-        ("W/\"\"", [None, Some("then")]),
+        ("W/\"\"", [None, None]),
     ] {
         let mut harness = Harness::shared(Config::default());
         harness
@@ -453,6 +456,6 @@ fn a_hit_can_be_reused_until_its_age_changes_or_a_write_is_made() {
 
     let hit = call(&mut harness).unwrap();
     assert!(harness.pacer.reuse(harness.now, &hit));
-    let _unsent = harness.pacer.invalidate(harness.now, "acme", "web");
+    harness.call(label()).unwrap();
     assert!(!harness.pacer.reuse(harness.now, &hit));
 }

@@ -66,5 +66,5 @@ fn a_401_after_a_pause_lets_no_more_be_in_flight() {
         harness.start(get("/user"));
     }
     harness.run();
-    assert_eq!(harness.send_times()[2..], [10, 11, 12, 12]);
+    assert_eq!(harness.send_times()[2..], [10, 11, 12, 12, 13]);
 }

@@ -6,7 +6,7 @@ use crate::harness::*;
 
 fn failures() -> [Reply; 3] {
     [
-        reply(502),
+        reply(503),
         reply(200).broken(Breakage::NoAnswer),
         reply(500).broken(Breakage::InBody),
     ]

@@ -83,7 +83,8 @@ fn a_message_that_github_is_catching_up_is_retried_for_some_seconds() {
     let merge = request("PUT", "/repos/o/r/pulls/1/merge");
     let mut harness = fresh();
     attempts(&mut harness, merge, reply(405).message(moved));
-    assert_eq!(harness.send_times(), [0, 0, 1, 3, 7]);
+    // A merge notifies, so its attempts are at least 3 s apart.
+    assert_eq!(harness.send_times(), [0, 3, 6, 9, 13]);
 
     let mutation = || graphql("mutation { a b }");
     let deep = json!({ "message": no_node["message"], "path": ["a", "node"] });

@@ -156,10 +156,10 @@ fn the_pager_follows_next_but_not_abroad_or_in_circles() {
         ErrorKind::Loop
     );
     assert_eq!(
-        next("/d", "<https://example.com/>; rel=\"next\"")
-            .unwrap_err()
-            .kind(),
-        ErrorKind::InvalidRequest
+        next("/d", "<https://example.com/e>; rel=\"next\"")
+            .unwrap()
+            .unwrap(),
+        "https://api.github.com/e"
     );
 }
 

@@ -32,15 +32,15 @@ async fn each_page_is_asked_for_when_wanted_with_the_firsts_headers_and_outlasts
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_bad_link_ends_the_stream_with_an_error_after_its_page() {
-    for (link, kind) in [
-        ("https://elsewhere.invalid/items", ErrorKind::InvalidRequest),
-        ("/items", ErrorKind::Loop),
-    ] {
+async fn a_link_to_the_same_page_on_any_host_ends_the_stream_with_an_error_after_it() {
+    for link in ["https://elsewhere.invalid/items", "/items"] {
         let script = Script::new([page(link)]);
         let pages = script.client().pages(first());
         let outcomes = pages.map(|page| page.map(drop).map_err(|error| error.kind()));
-        assert_eq!(outcomes.collect::<Vec<_>>().await, [Ok(()), Err(kind)]);
+        assert_eq!(
+            outcomes.collect::<Vec<_>>().await,
+            [Ok(()), Err(ErrorKind::Loop)]
+        );
         assert_eq!(script.seconds(), [0]);
     }
 }

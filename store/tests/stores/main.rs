@@ -4,6 +4,8 @@
 #[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
 #[macro_use]
 mod conformance;
+#[cfg(feature = "sqlite")]
+mod fixtures;
 #[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
 mod logs;
 #[cfg(feature = "memory")]
@@ -17,5 +19,3 @@ mod redis_server;
 mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-#[cfg(feature = "sqlite")]
-mod version_1;

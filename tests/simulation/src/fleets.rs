@@ -124,6 +124,8 @@ fn thirty_two_distant_writers_keep_the_pace() {
     distant_writers(32, 6);
 }
 
+/// It takes minutes without optimisation.
+#[cfg(not(debug_assertions))]
 #[test]
 fn two_hundred_and_fifty_six_distant_writers_keep_the_pace() {
     distant_writers(256, 1);

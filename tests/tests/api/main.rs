@@ -2,6 +2,7 @@
 
 mod answers;
 mod bodies;
+mod completeness;
 mod pages;
 mod requests;
 

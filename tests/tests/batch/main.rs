@@ -1,6 +1,7 @@
 //! `ghpace batch`, run as a program against the sandbox.
 
 mod checking;
+mod completeness;
 mod journal;
 mod plans;
 mod preflight;

@@ -33,9 +33,16 @@ fn fail_fast_does_not_wait_for_later_reads() {
 #[test]
 fn three_401s_in_a_row_stop_the_run_and_a_good_token_resumes_it() {
     let stage = Stage::new(labels(6));
+    // The first is tried again, since the token has just worked.
     stage.script(
         "/labels",
-        [Action::Serve, answer(401), answer(401), answer(401)],
+        [
+            Action::Serve,
+            answer(401),
+            answer(401),
+            answer(401),
+            answer(401),
+        ],
     );
     let run = stage.batch("--journal j").exits(1);
     assert_eq!(outcomes(&run), ["ok", "failed", "failed", "failed"]);

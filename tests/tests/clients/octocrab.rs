@@ -25,7 +25,7 @@ fn ours(error: octocrab::Error) -> ghpace_tokio::Error {
 }
 
 #[tokio::test]
-async fn it_pages_and_the_second_time_is_free() {
+async fn it_pages_and_the_second_time_pays_only_for_the_link_to_the_last_page() {
     let (rehearsal, paced) = Rehearsal::start();
     let github = octocrab(&paced);
     for _ in 0..2 {
@@ -34,8 +34,8 @@ async fn it_pages_and_the_second_time_is_free() {
         assert_eq!(github.all_pages(first.unwrap()).await.unwrap().len(), 240);
         rehearsal.sleep(Duration::from_secs(1)).await;
     }
-    assert_eq!(rehearsal.sandbox.summary().not_modified, 3);
-    assert_eq!(rehearsal.sandbox.model().quota_of("alice"), 3);
+    assert_eq!(rehearsal.sandbox.summary().not_modified, 2);
+    assert_eq!(rehearsal.sandbox.model().quota_of("alice"), 4);
 }
 
 #[tokio::test]

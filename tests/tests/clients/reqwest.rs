@@ -39,7 +39,13 @@ async fn it_pages_and_the_second_time_is_free() {
     for source in [Source::Fetched, Source::Revalidated] {
         let (mut next, mut labels) = (Some(rehearsal.url(LABELS) + "?per_page=100"), Vec::new());
         while let Some(url) = next {
-            let page = github.get(&url).send().await.unwrap();
+            let options = ghpace_tokio::CallOptions::new().ignores_last_page(true);
+            let page = github
+                .get(&url)
+                .with_extension(options)
+                .send()
+                .await
+                .unwrap();
             assert_eq!(page.url().as_str(), url);
             assert_eq!(page.extensions().get().map(Receipt::source), Some(source));
             next = (page.headers()[LINK].to_str().unwrap().split('<'))

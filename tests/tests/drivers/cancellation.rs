@@ -49,7 +49,7 @@ fn client(world: &Hesitant, store: Option<Store>, statuses: &'static [u16]) -> C
             .header("content-type", "application/json")
             .header("etag", "\"1\"")
             .header("location", "/moved")
-            .header("retry-after", "2");
+            .header("retry-after", if scripted == Some(&429) { 2 } else { 0 });
         let body = stream::once(yield_now().map(|()| Ok::<_, BoxError>(Bytes::from("{}"))));
         yield_now().map(|()| response.body(Body::stream(body)))
     });

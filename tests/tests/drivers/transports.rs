@@ -73,9 +73,13 @@ fn doubts(outcomes: [Outcome; 2]) -> [bool; 2] {
 #[test]
 fn gzip_is_asked_for_and_undone() {
     let mock = Mock::start(|peer| {
-        let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-        gzip.write_all(b"hello").unwrap();
-        peer.answer("200 OK\r\ncontent-encoding: gzip", &gzip.finish().unwrap());
+        // Two members, as from a proxy that compresses piece by piece.
+        let members = ["hel", "lo"].map(|piece| {
+            let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+            gzip.write_all(piece.as_bytes()).unwrap();
+            gzip.finish().unwrap()
+        });
+        peer.answer("200 OK\r\ncontent-encoding: gzip", &members.concat());
     });
     for response in both("GET", &mock.url, "").map(Result::unwrap) {
         assert_eq!(response.body(), "hello");

@@ -163,15 +163,17 @@ fn a_write_in_doubt_gets_an_answer_that_its_client_does_not_retry() {
                 status == 502 || answer.body.contains("may have happened"),
                 "{answer:?}"
             );
+            // Faults in a row would be an outage.
+            relay
+                .send(POST, &[], label(&format!("after {name}")))
+                .is(201);
         }
     }
-    assert_eq!(sandbox.summary().requests, 6);
+    assert_eq!(sandbox.summary().requests, 12);
 }
 
 #[test]
 fn a_mutation_in_doubt_gets_an_answer_that_octokit_does_not_retry() {
-    let (sandbox, program) = start();
-    let relay = Relay::start(&program, "");
     let fault =
         json!({ "errors": [{ "message": "Something went wrong while executing your query." }] });
     let half_done = |kind| json!({ "data": { "a": {}, "b": null }, "errors": [{ "type": kind }] });
@@ -182,9 +184,12 @@ fn a_mutation_in_doubt_gets_an_answer_that_octokit_does_not_retry() {
         (OCTOKIT, "mutation", half_done("FORBIDDEN"), 200),
         (OCTOKIT, "mutation", half_done("RATE_LIMITED"), 403),
     ] {
+        let (sandbox, program) = start();
+        let relay = Relay::start(&program, "--retries 1");
+        let attempts = if operation == "query" { 2 } else { 1 };
         sandbox
             .model()
-            .script("graphql", [Action::json(200, &[], &given)]);
+            .script("graphql", vec![Action::json(200, &[], &given); attempts]);
         let body = json!({ "query": format!("{operation} {{ a b }}") }).to_string();
         let answer = relay
             .send("POST /graphql", &[("user-agent", agent)], body)
@@ -198,8 +203,8 @@ fn a_mutation_in_doubt_gets_an_answer_that_octokit_does_not_retry() {
         } else {
             assert_eq!(answer, given);
         }
+        assert_eq!(sandbox.summary().requests, attempts as u64);
     }
-    assert_eq!(sandbox.summary().requests, 5);
 }
 
 #[test]

@@ -55,11 +55,14 @@ impl Bench {
             .pacer
             .with_identity(key.identity())
             .begin(head, Payload::Bytes(b""));
-        let (mut answer, mut event) = (Some(answer), Event::Ready);
+        let (answer, ()) = answer.body(()).unwrap().into_parts();
+        let (mut now, mut event) = (self.now, Event::Ready);
         let result = loop {
-            event = match call.step(self.now, event) {
-                Command::Send(_) => {
-                    Event::Head(answer.take().unwrap().body(()).unwrap().into_parts().0)
+            event = match call.step(now, event) {
+                Command::Send(_) => Event::Head(answer.clone()),
+                Command::Sleep(Some(pause)) => {
+                    now += pause;
+                    Event::Ready
                 }
                 Command::Read { .. } => Event::Body {
                     bytes: "".into(),

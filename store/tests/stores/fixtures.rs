@@ -1,10 +1,10 @@
-//! A file that version 1 wrote still means what it did: its tables, its keys and the core's records.
+//! A file with records of any version still means what it did: its tables, its keys and the core's records.
 //!
 //! A record that no longer decodes is silently started afresh, so only its values prove anything.
-//! If the fixture fails, give the changed format a new version, and add a fixture for that:
+//! If a fixture fails, give the changed format a new version, and add a fixture for that:
 //!
 //! ```sh
-//! KEEP_STORE_AS=$PWD/store/tests/fixtures/version-2.sqlite cargo test --workspace --test stores a_new_file
+//! KEEP_STORE_AS=$PWD/store/tests/fixtures/version-3.sqlite cargo test --workspace --test stores a_new_file
 //! ```
 
 use std::path::Path;
@@ -230,10 +230,20 @@ fn assert_holds_the_history(path: &Path) {
 }
 
 #[test]
-fn the_fixture_holds_the_history() {
+fn records_of_version_1_hold_the_history() {
+    assert_fixture_holds_the_history("version-1.sqlite");
+}
+
+#[test]
+fn records_of_version_2_hold_the_history() {
+    assert_fixture_holds_the_history("version-2.sqlite");
+}
+
+fn assert_fixture_holds_the_history(name: &str) {
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("store");
-    fs::write(&path, include_bytes!("../fixtures/version-1.sqlite")).unwrap();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    fs::copy(fixtures.join(name), &path).unwrap();
     // It would have lapsed by now.
     let touch = "UPDATE records SET used = unixepoch(); UPDATE entries SET used = unixepoch()";
     let db = Connection::open(&path).unwrap();
