@@ -19,13 +19,13 @@ fn an_answer_that_is_cut_short_is_marked() {
 #[test]
 fn a_resumed_plan_sends_again_what_drew_a_401() {
     let stage = Stage::new(labels(2));
-    stage.script("/r0/", [answer(401)]);
+    stage.script("/r0/", [answer(401), answer(401)]);
     assert_eq!(
         outcomes(&stage.batch("--journal j").exits(1)),
         ["failed", "ok"]
     );
     assert_eq!(outcomes(&stage.batch("--journal j").exits(0)), ["ok", "ok"]);
-    assert_eq!(stage.sent(), ["r0", "r1", "r0"]);
+    assert_eq!(stage.sent(), ["r0", "r0", "r1", "r0"]);
 }
 
 #[test]

@@ -154,7 +154,7 @@ fn a_write_in_doubt_gets_an_answer_that_its_client_does_not_retry() {
             ("GitHub CLI", 502),
         ] {
             sandbox.model().script(LABELS, [fault.clone()]);
-            let name = format!("{agent} {fault:?}");
+            let name = format!("{agent:.9} {fault:?}");
             let answer = relay
                 .send(POST, &[("user-agent", agent)], label(&name))
                 .is(status);
