@@ -28,23 +28,33 @@ impl Rejection {
 
     /// `code` is one of GitHub's: `missing_field`, `invalid`, `already_exists` or `custom`.
     pub fn validation(resource: &str, field: &str, code: &str, message: &str) -> Self {
-        let detail =
-            json!({"resource": resource, "code": code, "field": field, "message": message});
+        Self::failed_validation(
+            json!({"resource": resource, "code": code, "field": field, "message": message}),
+        )
+    }
+
+    fn failed_validation(detail: Value) -> Self {
         Self {
             detail: Some(detail),
             ..Self::new(422, "Validation Failed")
         }
     }
 
+    /// As on GitHub, it has a code and no message.
     pub fn already_exists(resource: &str, field: &str) -> Self {
-        let message = format!("{field} has already been taken");
-        Self::validation(resource, field, "already_exists", &message)
+        let detail = json!({"resource": resource, "code": "already_exists", "field": field});
+        Self::failed_validation(detail)
     }
 
     /// The most specific of its messages.
-    pub fn reason(&self) -> &str {
-        let detail = self.detail.as_ref();
-        detail.map_or(&self.message, |detail| text(&detail["message"]))
+    pub fn reason(&self) -> String {
+        match &self.detail {
+            None => self.message.clone(),
+            Some(detail) if detail["code"] == "already_exists" => {
+                format!("{} has already been taken", text(&detail["field"]))
+            }
+            Some(detail) => text(&detail["message"]).to_owned(),
+        }
     }
 
     pub fn into_response(self) -> Response {

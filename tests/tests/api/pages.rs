@@ -26,7 +26,7 @@ fn pages_are_merged_slurped_or_filtered() {
         stdout(&[ISSUES, "-i"]).matches("HTTP/1.1 200 OK\n").count(),
         3
     );
-    let objects = stdout(&["search/issues"]);
+    let objects = stdout(&["search/issues?q=is:issue"]);
     let objects = serde_json::Deserializer::from_str(&objects).into_iter::<Value>();
     assert_eq!(objects.map(Result::unwrap).count(), 3);
 }
@@ -124,7 +124,9 @@ fn graphql_follows_the_cursor_from_fields_or_a_file() {
 #[test]
 fn a_graphql_query_that_ignores_its_cursor_is_an_error() {
     let scene = Scene::new();
-    let query = format!("query={}", QUERY.replace(", after: $endCursor", ""));
+    let misplaced = "labels(after: $endCursor) { totalCount } issues(first: 100)";
+    let query = QUERY.replace("issues(first: 100, after: $endCursor)", misplaced);
+    let query = format!("query={query}");
     assert_says(
         &scene.api(&["graphql", "--paginate", "-f", &query]).exits(1),
         "after: $endCursor",

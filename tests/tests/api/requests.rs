@@ -46,7 +46,7 @@ fn with_get_or_input_fields_make_the_query() {
 #[test]
 fn graphql_fields_are_variables() {
     let scene = Scene::new();
-    let query = "query Me($n: Int) { viewer { login } }";
+    let query = "query Me($n: Int) { viewer { avatarUrl(size: $n) } }";
     let field = format!("query={query}");
     scene
         .api(&[

@@ -109,9 +109,9 @@ fn a_caller_that_reads_only_after_sending_still_gets_its_refusal() {
 #[test]
 fn one_caller_can_fill_only_half_of_the_queue() {
     let (sandbox, program) = start();
-    sandbox.model().script("/slow", [Action::Hold]);
+    sandbox.model().script("/users/slow", [Action::Hold]);
     let relay = Relay::start(&program, "--max-queue 2");
-    let held = relay.open("GET /slow", &[], "");
+    let held = relay.open("GET /users/slow", &[], "");
     relay.await_waiting(1);
     let refused = relay.get("/user").is(429);
     assert!(refused.body.contains("--max-queue") && refused.header("retry-after").is_some());

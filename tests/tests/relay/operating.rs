@@ -51,8 +51,8 @@ fn sigterm_finishes_what_is_in_flight_and_sends_away_what_is_held() {
     let (sandbox, program) = start();
     let mut relay = Relay::start(&program, "--socket relay.sock");
     let _idle = TcpStream::connect(relay.host()).unwrap();
-    sandbox.model().script("/slow", [Action::Hold]);
-    let in_flight = relay.open("GET /slow", &[("authorization", "token bob.1")], "");
+    sandbox.model().script("/users/slow", [Action::Hold]);
+    let in_flight = relay.open("GET /users/slow", &[("authorization", "token bob.1")], "");
     eventually("the read is in flight", || sandbox.summary().requests == 1);
     sandbox
         .model()

@@ -18,6 +18,8 @@ fn no_secret_is_in_a_response_a_log_a_metric_or_the_store() {
     let mut seen =
         relay.try_login("mallory").text() + &relay.deliver_signed("wrong", "push", "{}").text();
     let mut get = |target: &str, status| seen += &relay.get(&token, target).is(status).text();
+    let clone_token = json!({ "temp_clone_token": "clone-token" });
+    github.model().set("/repos/acme/web", clone_token);
     get("/repos/acme/web", 200);
     github.model().set_private("acme/vault", true);
     get("/repos/acme/vault", 424);

@@ -43,7 +43,7 @@ impl From<Rejection> for FieldError {
             } else {
                 "UNPROCESSABLE"
             },
-            message: rejection.reason().to_owned(),
+            message: rejection.reason(),
         }
     }
 }

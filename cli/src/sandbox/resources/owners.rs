@@ -134,8 +134,12 @@ impl Resources<'_> {
         let access = json!({
             "permissions": {"admin": false, "push": push, "pull": true},
             "role_name": if push { "write" } else { "read" },
-            "temp_clone_token": format!("clone-token-{}", repo.id),
         });
+        let token = repo.private.then(|| format!("clone-token-{}", repo.id));
+        let document = fill(
+            document,
+            json!({"temp_clone_token": token.unwrap_or_default()}),
+        );
         let merging = json!({"allow_merge_commit": true, "allow_squash_merge": true, "allow_rebase_merge": true});
         Some(overlay(
             if push {

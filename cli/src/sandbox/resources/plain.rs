@@ -56,7 +56,6 @@ impl Resources<'_> {
             "releases" => ("Release", "tag_name", "author"),
             "statuses" => ("Status", "", "creator"),
             "labels" => ("Label", "", "user"),
-            "repos" => ("Repository", "", "user"),
             other => (other, "", "user"),
         };
         if body[unique].is_string() {
@@ -81,6 +80,12 @@ impl Resources<'_> {
         let created = self.data.create(collection, body, Some(self.now));
         created.ok_or_else(|| match collection.name() {
             "variables" => Rejection::new(409, "Already exists - Variable already exists"),
+            "repos" => Rejection::validation(
+                "Repository",
+                "name",
+                "custom",
+                "name already exists on this account",
+            ),
             _ => Rejection::already_exists(resource, naming_field(collection)),
         })
     }

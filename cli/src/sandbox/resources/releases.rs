@@ -63,6 +63,8 @@ impl Resources<'_> {
             .read(&assets.parent())
             .ok_or_else(Rejection::not_found)?;
         let asset = self.create(assets, overlay(body, json!({"state": "uploaded"})))?;
+        self.data
+            .change(&assets.parent(), json!({}), Some(self.now));
         self.written(201, &asset)
     }
 }

@@ -97,13 +97,16 @@ fn a_token_reveals_more_of_a_public_repository() {
         );
         json!([
             repo["permissions"]["push"],
-            repo["role_name"],
-            repo["temp_clone_token"].is_string()
+            body(&bench.get("/orgs/acme/repos?per_page=1"))[0]["role_name"],
+            repo["temp_clone_token"]
         ])
     };
-    assert_eq!(extras(Some("alice.1")), json!([true, "write", true]));
-    assert_eq!(extras(Some("bob.1")), json!([false, "read", true]));
-    assert_eq!(extras(None), json!([null, null, false]));
+    assert_eq!(extras(Some("alice.1")), json!([true, "write", ""]));
+    assert_eq!(extras(Some("bob.1")), json!([false, "read", ""]));
+    assert_eq!(extras(None), json!([null, null, null]));
+    bench.model.set_private("acme/web", true);
+    let private = body(&bench.token("alice.1").get("/repos/acme/web"));
+    assert_eq!(private["temp_clone_token"], "clone-token-1001");
 }
 
 #[test]

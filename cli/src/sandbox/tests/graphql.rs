@@ -39,8 +39,8 @@ fn an_owners_repositories_are_listed_by_their_full_names() {
 fn a_mutation_is_a_write_and_may_partly_fail() {
     let mut bench = Bench::new();
     let mutation = r#"mutation($repo: ID!) {
-        a: createLabel(input: {repositoryId: $repo, name: "bug"}) { label { name } }
-        b: createLabel(input: {repositoryId: $repo, name: "bug"}) { label { name } }
+        a: createLabel(input: {repositoryId: $repo, name: "bug", color: "ff0000"}) { label { name } }
+        b: createLabel(input: {repositoryId: $repo, name: "bug", color: "ff0000"}) { label { name } }
     }"#;
     let repo = body(&bench.get("/repos/acme/web"))["node_id"].clone();
     let answer = bench.graphql(mutation, json!({"repo": repo}));

@@ -113,8 +113,8 @@ fn budgets_are_per_user_and_resource() {
         (START + 3600).to_string()
     );
     assert_eq!(header(&refused, "date"), "Fri, 15 Jan 2027 08:59:59 GMT");
-    assert_eq!(passing(|_| bench.get("/search/issues")), 30);
-    assert_eq!(passing(|_| bench.get("/search/code")), 10);
+    assert_eq!(passing(|_| bench.get("/search/issues?q=a")), 30);
+    assert_eq!(passing(|_| bench.get("/search/code?q=a")), 10);
     assert_eq!(
         header(&bench.at(3600).get("/user"), "x-ratelimit-remaining"),
         "69"
@@ -164,7 +164,7 @@ fn a_script_applies_in_order_to_its_path() {
         .script("/labels", [Action::Drop, Action::DropAfterEffect, teapot]);
     bench.model.script("/user", [Action::FailAfterEffect]);
     for path in [LABELS, "/user", LABELS, LABELS, LABELS] {
-        bench.reply("POST", path, String::new());
+        bench.reply("POST", path, bench.new_item().to_string());
     }
     let log = bench.model.log();
     let statuses = Vec::from_iter(log.iter().map(|it| it.status));

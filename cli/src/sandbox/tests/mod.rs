@@ -77,8 +77,14 @@ impl Bench {
         self.reply("GET", target, String::new()).response.unwrap()
     }
 
+    /// Makes a label, an issue or a comment that is unlike any before it.
     fn post(&mut self, target: &str) -> Response {
-        self.send("POST", target, json!({}))
+        self.send("POST", target, self.new_item())
+    }
+
+    fn new_item(&self) -> Value {
+        let text = format!("item-{}", self.model.summary().requests);
+        json!({"name": text, "title": text, "body": text})
     }
 
     fn graphql(&mut self, query: &str, variables: Value) -> Value {

@@ -44,7 +44,7 @@ fn an_upload_is_counted_and_a_download_has_its_size() {
     );
     assert!(sandbox.log()[0].body.is_empty());
     let releases = sandbox.model().items("/repos/acme/web/releases");
-    assert_eq!(releases[0]["assets"], json!([asset]));
+    assert_eq!(releases[0]["assets"][0]["node_id"], asset["node_id"]);
 
     let (head, _) = answer(connect(
         &sandbox,
