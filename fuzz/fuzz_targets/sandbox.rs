@@ -43,6 +43,8 @@ fn serve(model: &mut Model, request: &ghpace::sandbox::Request) {
 /// An operation's name, and then a document. What the sandbox runs as a mutation, the core must
 /// not take for a query, which it would resend.
 fn graphql(model: &mut Model, text: &str) {
+    // Held to the schema, few generated documents would be run at all.
+    model.options_mut().lenient = true;
     let (name, query) = text.split_once('\n').unwrap_or_default();
     let name = if name.is_empty() {
         Value::Null

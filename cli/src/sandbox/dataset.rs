@@ -1,6 +1,7 @@
 //! The sandbox's content, as documents in collections. A document exists before it is written, unless
 //! it was deleted or a seeded collection lacks it.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use http::Method;
@@ -25,6 +26,8 @@ pub(super) struct Dataset {
     pub accounts: Accounts,
     pub repos: Repos,
     pub documents: Documents,
+    /// The keys of what was arranged from outside at a path that the description lacks.
+    pub undescribed: HashSet<String>,
 }
 
 impl Dataset {
@@ -69,6 +72,11 @@ impl Dataset {
         })
     }
 
+    /// Whether a path that the description lacks, or its collection, is served all the same.
+    pub fn was_arranged(&self, place: &ResolvedPath) -> bool {
+        self.undescribed.contains(&place.key) || self.undescribed.contains(parent(&place.key))
+    }
+
     /// For a path that the description lacks.
     pub fn is_collection(&self, place: &ResolvedPath) -> bool {
         match self.documents.entry(&place.key) {
@@ -107,36 +115,46 @@ impl Dataset {
 
     /// The keys of a collection's items, oldest first. One that is new is filled with samples.
     pub fn keys(&mut self, collection: &ResolvedPath) -> Vec<String> {
-        if self.documents.entry(&collection.key).is_none() {
-            let count = match collection.in_repo().as_deref() {
-                Some(
-                    [
-                        "issues" | "pulls" | "commits",
-                        _,
-                        "comments" | "reviews" | "statuses",
-                    ],
-                )
-                | Some(["issues" | "pulls", "comments"] | ["releases", _, "assets"]) => 0,
-                _ => self.sample_count.into(),
-            };
-            self.add_samples(collection, count);
-        }
+        let count = match collection.in_repo().as_deref() {
+            Some(
+                [
+                    "issues" | "pulls" | "commits",
+                    _,
+                    "comments" | "reviews" | "statuses",
+                ]
+                | ["issues" | "pulls", "comments"]
+                | ["releases", _, "assets"]
+                | ["check-runs", _, "annotations"],
+            ) => 0,
+            // The default branch is one more.
+            Some(["branches"]) => self.sample_count.saturating_sub(1),
+            _ => self.sample_count,
+        };
+        self.add_samples(collection, count.into());
         let keys = self.documents.list(&collection.key);
         keys.into_iter().map(str::to_owned).collect()
     }
 
-    pub fn add_samples(&mut self, collection: &ResolvedPath, count: u64) {
+    fn add_samples(&mut self, collection: &ResolvedPath, count: u64) {
+        let ages = self.documents.ages_to_sample(&collection.key, count);
+        if ages.is_empty() {
+            return;
+        }
         let naming_field = samples::naming_field(collection);
-        for number in 1..=count {
+        let samples = ages.clone().zip(1..).filter_map(|(age, number)| {
             let item = collection.child(&samples::name(naming_field, number));
-            if self.documents.entry(&item.key).is_none() && !self.is_taken_by_twin(&item) {
-                self.documents
-                    .save(&item.key, &samples::document(&item, naming_field));
-            }
-        }
-        if count > 0 {
-            self.documents.count_up_to(&collection.key, count);
-        }
+            let is_free =
+                self.documents.entry(&item.key).is_none() && !self.is_taken_by_twin(&item);
+            is_free.then(|| {
+                (
+                    age,
+                    item.key.clone(),
+                    samples::document(&item, naming_field),
+                )
+            })
+        });
+        let samples = samples.collect();
+        self.documents.add_samples(&collection.key, ages, samples);
     }
 
     /// Adds an item to a collection, unless one has its name already. `now` is `None` for one that is seeded.

@@ -1,7 +1,9 @@
-//! What has been written, filed by path. Past a fixed size, the oldest is forgotten. This is not an
-//! LRU map: the order of writing is also the order in which collections are listed.
+//! What has been written, filed by path. Past a fixed size, unchanged samples are dropped, since they
+//! can be made again, and then the oldest is forgotten. This is not an LRU map: the order of writing is
+//! also the order in which collections are listed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ops::Range;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -22,8 +24,16 @@ pub(super) enum Entry {
     Collection {
         closed: bool,
         last_number: u64,
+        /// The ages of its samples, while they are dropped. They return to the same places in its order.
+        dropped_samples: Option<Range<u64>>,
     },
     Deleted,
+}
+
+impl Entry {
+    fn of(document: &Value) -> Self {
+        Self::Document(document.to_string().into(), Facts::of(document))
+    }
 }
 
 /// What most lists are filtered and sorted by, kept beside the text so that it need not be parsed.
@@ -36,6 +46,7 @@ pub(super) struct Facts {
     pub merged: bool,
     pub draft: bool,
     pub sample: bool,
+    changed: bool,
 }
 
 impl Facts {
@@ -52,6 +63,7 @@ impl Facts {
             merged: document["merged"] == true,
             draft: document["draft"] == true,
             sample: document[SAMPLE] == true,
+            changed: document["version"] != 0,
         }
     }
 }
@@ -62,6 +74,8 @@ pub(super) struct Documents {
     by_age: BTreeMap<u64, String>,
     /// The ages of each collection's documents.
     members: HashMap<String, Vec<u64>>,
+    /// The collections that hold samples, oldest first, with the ages of those.
+    sampled: VecDeque<(String, Range<u64>)>,
     last_age: u64,
     bytes: usize,
 }
@@ -117,16 +131,21 @@ impl Documents {
     /// Marks a collection as begun, and its numbers as used up to `number`.
     pub fn count_up_to(&mut self, collection: &str, number: u64) {
         let last_number = self.last_number(collection).max(number);
-        let closed = match self.entry(collection) {
+        let (closed, dropped_samples) = match self.entry(collection) {
             Some(Entry::Document(..) | Entry::Link(_)) => return,
-            Some(Entry::Collection { closed, .. }) => *closed,
-            _ => false,
+            Some(Entry::Collection {
+                closed,
+                dropped_samples,
+                ..
+            }) => (*closed, dropped_samples.clone()),
+            _ => (false, None),
         };
         self.put(
             collection,
             Entry::Collection {
                 closed,
                 last_number,
+                dropped_samples,
             },
         );
     }
@@ -139,33 +158,97 @@ impl Documents {
     }
 
     pub fn save(&mut self, key: &str, document: &Value) {
-        let entry = Entry::Document(document.to_string().into(), Facts::of(document));
-        self.put(key, entry);
+        self.put(key, Entry::of(document));
+    }
+
+    /// The ages of the samples that a collection lacks: `count` new ones if it is not begun.
+    pub fn ages_to_sample(&mut self, collection: &str, count: u64) -> Range<u64> {
+        match self.entries.get_mut(collection) {
+            Some((
+                _,
+                Entry::Collection {
+                    dropped_samples, ..
+                },
+            )) => dropped_samples.take().unwrap_or_default(),
+            Some(_) => 0..0,
+            None => {
+                self.last_age += count;
+                self.last_age + 1 - count..self.last_age + 1
+            }
+        }
+    }
+
+    /// Each sample has its age, which is one of `ages`, and a key that is not in use.
+    pub fn add_samples(
+        &mut self,
+        collection: &str,
+        ages: Range<u64>,
+        samples: Vec<(u64, String, Value)>,
+    ) {
+        self.count_up_to(collection, ages.end - ages.start);
+        for (age, key, document) in samples {
+            self.insert(age, &key, Entry::of(&document));
+        }
+        self.make_room();
+        self.bytes += ENTRY_OVERHEAD_BYTES + collection.len();
+        self.sampled.push_back((collection.to_owned(), ages));
     }
 
     /// Adds or replaces an entry. A document that is replaced keeps its place in its collection.
     pub fn put(&mut self, key: &str, entry: Entry) {
-        self.bytes += weight(key, &entry);
         match (self.entries.get_mut(key), entry) {
             (Some((_, old @ Entry::Document(..))), new @ Entry::Document(..)) => {
-                self.bytes -= weight(key, old);
+                self.bytes = self.bytes + weight(key, &new) - weight(key, old);
                 *old = new;
             }
             (_, entry) => {
                 self.forget(key);
                 self.last_age += 1;
-                if let Entry::Document(..) | Entry::Link(_) = entry {
-                    let members = self.members.entry(parent(key).to_owned()).or_default();
-                    members.push(self.last_age);
-                }
-                self.by_age.insert(self.last_age, key.to_owned());
-                self.entries.insert(key.to_owned(), (self.last_age, entry));
+                self.insert(self.last_age, key, entry);
             }
         }
-        while self.bytes > CAPACITY_BYTES
-            && let Some((_, oldest)) = self.by_age.pop_first()
+        self.make_room();
+    }
+
+    fn insert(&mut self, age: u64, key: &str, entry: Entry) {
+        self.bytes += weight(key, &entry);
+        if let Entry::Document(..) | Entry::Link(_) = entry {
+            let members = self.members.entry(parent(key).to_owned()).or_default();
+            members.insert(members.partition_point(|it| *it < age), age);
+        }
+        self.by_age.insert(age, key.to_owned());
+        self.entries.insert(key.to_owned(), (age, entry));
+    }
+
+    fn make_room(&mut self) {
+        while self.bytes > CAPACITY_BYTES {
+            if let Some((collection, ages)) = self.sampled.pop_front() {
+                self.drop_samples(&collection, ages);
+            } else if let Some((_, oldest)) = self.by_age.pop_first() {
+                self.forget(&oldest);
+            } else {
+                break;
+            }
+        }
+    }
+
+    fn drop_samples(&mut self, collection: &str, ages: Range<u64>) {
+        self.bytes -= ENTRY_OVERHEAD_BYTES + collection.len();
+        let keys = self.by_age.range(ages.clone()).map(|(_, key)| key);
+        let unchanged = keys.filter(|key| self.facts(key).is_some_and(|it| !it.changed));
+        for key in Vec::from_iter(unchanged.cloned()) {
+            self.forget(&key);
+        }
+        if let Some((
+            _,
+            Entry::Collection {
+                closed: false,
+                dropped_samples,
+                ..
+            },
+        )) = self.entries.get_mut(collection)
         {
-            self.forget(&oldest);
+            *dropped_samples = Some(ages);
         }
     }
 

@@ -34,8 +34,12 @@ fn carry_out(
         Some(endpoint) if !endpoint.looks_misspelt || resources.has_stored(&place) => {
             Some(endpoint.operation)
         }
+        None if resources.data.was_arranged(&place) => None,
         _ => return Err(Rejection::not_found()),
     };
+    if operation.is_some_and(|it| it.responses.is_empty()) {
+        return Err(Rejection::new(410, "Gone"));
+    }
     if place.moved {
         let query = call.request.uri().query();
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();

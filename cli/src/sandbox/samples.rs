@@ -98,6 +98,7 @@ pub(super) fn user(base: &str, login: &str) -> Value {
         "id": stable_id(login),
         "node_id": node_id(&key),
         "type": "User",
+        "gravatar_id": "",
         "url": format!("{base}{key}"),
         "html_url": join(base.trim_end_matches("/api/v3"), &[login]),
     })

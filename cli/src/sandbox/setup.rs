@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use http::Method;
 use serde_json::{Value, json};
 
 use super::Model;
@@ -15,12 +16,13 @@ use super::json::{fields, items, overlay};
 use super::path::ResolvedPath;
 use super::repos::Repo;
 use super::resources::{Resources, without_bookkeeping};
+use crate::description::find;
 
 impl Model {
     /// Changes a document by raising its `version` field, which starts at 0. In a collection, it
     /// changes the first item.
     pub fn bump(&mut self, path: &str) {
-        let Some(mut place) = self.place(path) else {
+        let Some(mut place) = self.arrange(path) else {
             return;
         };
         if self.data.is_collection(&place) {
@@ -33,7 +35,7 @@ impl Model {
 
     /// Lays `fields` over a document, and raises its `version`.
     pub fn set(&mut self, path: &str, fields: Value) {
-        if let Some(place) = self.place(path) {
+        if let Some(place) = self.arrange(path) {
             let earlier = self.data.read(&place).unwrap_or_default();
             self.data.change(&place, arranged(fields, &earlier), None);
         }
@@ -48,7 +50,7 @@ impl Model {
 
     /// Makes a collection hold these items and no others. Each gains the usual fields that it lacks.
     pub fn seed(&mut self, path: &str, items: impl IntoIterator<Item = Value>) {
-        let Some(place) = self.place(path) else {
+        let Some(place) = self.arrange(path) else {
             return;
         };
         let documents = &mut self.data.documents;
@@ -59,6 +61,7 @@ impl Model {
         let empty = Entry::Collection {
             closed: true,
             last_number: 0,
+            dropped_samples: None,
         };
         documents.put(&place.key, empty);
         for item in items {
@@ -68,7 +71,7 @@ impl Model {
 
     /// Adds an item to the end of a collection.
     pub fn add(&mut self, path: &str, item: Value) {
-        if let Some(place) = self.place(path) {
+        if let Some(place) = self.arrange(path) {
             self.data.create(&place, arranged(item, &Value::Null), None);
         }
     }
@@ -137,6 +140,15 @@ impl Model {
     fn place(&mut self, path: &str) -> Option<ResolvedPath> {
         let place = self.data.locate_path(path)?;
         self.with_resources(|resources| resources.storage(&place))
+    }
+
+    /// As [`Self::place`], and from now on the path is served even if GitHub describes none like it.
+    fn arrange(&mut self, path: &str) -> Option<ResolvedPath> {
+        let place = self.place(path)?;
+        if find(&Method::GET, path).is_none() {
+            self.data.undescribed.insert(place.key.clone());
+        }
+        Some(place)
     }
 
     fn with_resources<T>(&mut self, act: impl FnOnce(&mut Resources) -> T) -> T {

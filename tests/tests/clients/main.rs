@@ -2,6 +2,7 @@
 
 mod environment;
 mod octocrab;
+mod octocrab_models;
 mod rehearsal;
 mod reqwest;
 mod ureq;

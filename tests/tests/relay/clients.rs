@@ -18,7 +18,7 @@ fn installed() -> PathBuf {
     folder.canonicalize().expect("run .ci/clients first")
 }
 
-fn ghpace(program: &Program, line: &str) -> Command {
+pub fn ghpace(program: &Program, line: &str) -> Command {
     let mut command = program.command(line.split(' '));
     command.env(
         "PATH",

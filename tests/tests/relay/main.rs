@@ -8,4 +8,5 @@ mod guards;
 mod holding;
 mod operating;
 mod passing;
+mod rehearsing;
 mod support;

@@ -181,12 +181,14 @@ impl Completion<'_> {
         let listed = parts
             .iter()
             .flat_map(|it| it.default.iter().chain(&it.values));
+        let format = parts.iter().find_map(|part| part.format.as_deref());
+        // Some URLs have a default of "", which is no URL.
+        let listed = listed.filter(|it| format.is_none() || *it != "");
         let mut fitting =
             listed.filter(|it| is_of(kind, it) && parts.iter().all(|p| allows(p, it)));
         if let Some(value) = fitting.next() {
             return value.clone();
         }
-        let format = parts.iter().find_map(|part| part.format.as_deref());
         match (kind, parts.iter().find_map(|part| part.minimum.clone())) {
             (Type::Boolean, _) => false.into(),
             (Type::String, _) => self.string(format.unwrap_or_default(), name).into(),

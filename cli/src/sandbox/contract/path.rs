@@ -72,7 +72,6 @@ fn takes(schema: &Schema, text: &str) -> bool {
 /// place or, for one that takes slashes, after it.
 fn is_slip(route: &Route, parameter: &str, value: &str) -> bool {
     let template = route.path();
-    let spanning = format!("{{+{parameter}}}/");
     let start = [format!("{{{parameter}}}"), format!("{{+{parameter}}}")];
     let Some(start) = start.iter().find_map(|it| template.find(it)) else {
         return false;
@@ -83,9 +82,11 @@ fn is_slip(route: &Route, parameter: &str, value: &str) -> bool {
     let (first, later) = value.split_once('/').unwrap_or((value, ""));
     let others = Route::all().iter();
     let mut tails = others.filter_map(|other| other.path().strip_prefix(&template[..start]));
-    tails.any(|tail| match tail.strip_prefix(&spanning) {
-        Some(after) => later.split('/').any(|part| is_near(part, after)),
-        None => is_near(first, tail),
+    tails.any(|tail| match tail.split_once("}/") {
+        Some((_, after)) if tail.starts_with('{') => {
+            later.split('/').any(|part| is_near(part, after))
+        }
+        _ => is_near(first, tail),
     })
 }
 

@@ -29,7 +29,11 @@ impl Executor<'_> {
         let shows_items = children
             .iter()
             .any(|it| matches!(&*it.name, "nodes" | "edges"));
-        let (first, last) = page_size(field, shows_items)?;
+        let (first, last) = match page_size(field, shows_items)? {
+            // gh pages through a search with `last` and `after`, and expects the best hits first.
+            (None, last) if field.name == "search" => (last, None),
+            sizes => sizes,
+        };
         let mut all = self.members(of, object, field)?;
         let total = all.len();
         if field.name == "search" {

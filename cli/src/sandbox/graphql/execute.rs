@@ -15,6 +15,8 @@ use crate::sandbox::samples::{self, SAMPLE_TIME};
 
 /// Aliases and nested connections multiply; this bounds the work of one answer.
 const MAX_VALUES: usize = 500_000;
+/// Text counts as one more value for each this many bytes.
+const BYTES_A_VALUE: usize = 128;
 const MAX_ERRORS: usize = 1000;
 
 pub(super) struct Executor<'a> {
@@ -145,6 +147,7 @@ impl Executor<'_> {
                 self.select(of, &object, children)
             }
             (None, of) => {
+                self.values += text(&value).len() / BYTES_A_VALUE;
                 scalar(of, value).or_else(|| is_required.then(|| self.made_up(of, parent, name)))
             }
         };

@@ -22,7 +22,7 @@ fn pointers(field: &str) -> &'static [&'static str] {
         "url" | "permalink" => &["/html_url"],
         "author" => &["/commit/author", "/user", "/author"],
         "committer" => &["/commit/committer"],
-        "message" | "messageHeadline" => &["/commit/message", "/message"],
+        "message" => &["/commit/message", "/message"],
         "authoredDate" => &["/commit/author/date"],
         "committedDate" => &["/commit/committer/date"],
         "oid" => &["/sha"],
@@ -153,6 +153,18 @@ impl Executor<'_> {
             (_, "closed") => Some((object["state"] == "closed").into()),
             (_, "viewerDidAuthor") => {
                 Some((object["user"]["login"] == self.resources.caller.login()).into())
+            }
+            ("Commit", "messageHeadline" | "messageBody") => {
+                let message = text(&object["commit"]["message"]);
+                let (headline, body) = message.split_once('\n').unwrap_or((message, ""));
+                Some(
+                    if name == "messageBody" {
+                        body.trim_start()
+                    } else {
+                        headline
+                    }
+                    .into(),
+                )
             }
             ("Commit", "abbreviatedOid") => text(&object["sha"]).get(..7).map(Value::from),
             ("Blob", "text") => decode_content(&object["content"])

@@ -33,6 +33,7 @@ fn rest_write(mutation: &str) -> Option<(&'static str, Method, &'static str)> {
         "clearLabelsFromLabelable" => ("labelableId", Method::DELETE, "labels"),
         "addAssigneesToAssignable" => ("assignableId", Method::POST, "assignees"),
         "removeAssigneesFromAssignable" => ("assignableId", Method::DELETE, "assignees"),
+        "replaceActorsForAssignable" => ("assignableId", Method::PATCH, ""),
         "updatePullRequest"
         | "closePullRequest"
         | "reopenPullRequest"
@@ -149,7 +150,8 @@ impl Executor<'_> {
         {
             let (name, value) = match (name.as_str(), mutation) {
                 ("labelIds", _) => ("labels".into(), names(value, "name")),
-                ("assigneeIds", _) => ("assignees".into(), names(value, "login")),
+                ("assigneeIds" | "actorIds", _) => ("assignees".into(), names(value, "login")),
+                ("actorLogins", _) => ("assignees".into(), value.clone()),
                 ("milestoneId", _) => (
                     "milestone".into(),
                     names(&json!([value]), "number")[0].clone(),
@@ -215,7 +217,8 @@ impl Executor<'_> {
             };
             changes.insert(text(&file["path"]).to_owned(), blob.into());
         }
-        let commit = json!({"message": input["message"]["headline"]});
+        let paragraphs = ["headline", "body"].map(|it| text(&input["message"][it]));
+        let commit = json!({"message": paragraphs.join("\n\n").trim_end()});
         let commit = self
             .resources
             .commit_to_branch(&branch, branch.name(), changes, commit)?;

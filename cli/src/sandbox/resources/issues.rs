@@ -178,7 +178,9 @@ impl Resources<'_> {
         number: &str,
         id: &str,
     ) -> Value {
-        let page = if kind == "pulls" { "pull" } else { kind };
+        let is_on_pull =
+            kind == "pulls" || self.issue_storage(place, number).parent_name() == "pulls";
+        let page = if is_on_pull { "pull" } else { kind };
         json!({
             "body": "",
             "user": {"login": AUTHOR},

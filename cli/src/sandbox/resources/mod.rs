@@ -26,7 +26,7 @@ use super::accounts::Principal;
 use super::contract::ARRANGED;
 use super::dataset::{Dataset, index};
 use super::documents::Entry;
-use super::json::{fill, take};
+use super::json::{fill, take, text};
 use super::parsed::ParsedRequest;
 use super::path::ResolvedPath;
 use super::rejection::Rejection;
@@ -98,7 +98,7 @@ impl<'a> Resources<'a> {
         let keys = match (place.repo.is_some(), &place.rest()[..]) {
             (false, ["search", kind]) => return self.search(kind, query),
             (false, [.., "repos"]) => self.visible_repositories(place),
-            (true, ["issues"]) => return self.issues(&[place.clone()], query),
+            (true, ["issues"]) => return self.issues(std::slice::from_ref(place), query),
             (true, ["issues", number, "labels"]) => {
                 return self.labels_of(place, number).map(documents);
             }
@@ -154,6 +154,9 @@ impl<'a> Resources<'a> {
             ("POST", ["git", "refs"]) => self.create_ref(place, &body),
             ("PATCH", ["git", "refs", name]) => self.update_ref(place, name, &body),
             ("DELETE", ["git", "refs", name]) => self.delete_ref(place, name),
+            ("POST", ["branches", _, "rename"]) => {
+                self.rename_branch(&place.parent(), text(&body["new_name"]))
+            }
             ("POST", ["git", "blobs"]) => self.create_blob(place, &body),
             ("POST", ["git", "trees"]) => self.create_tree(place, &body),
             ("POST", ["git", "commits"]) => Ok((201, self.create_commit(place, &body))),

@@ -211,37 +211,18 @@ impl Resources<'_> {
         ))
     }
 
-    /// A push to a branch updates the open pull requests that come from it.
-    pub(super) fn touch_pulls_from(&mut self, place: &ResolvedPath, branch: &str) {
-        for (key, pull) in self
+    /// The open pull requests whose `side`, `head` or `base`, is this branch.
+    pub(super) fn open_pulls(&self, branch: &ResolvedPath, side: &str) -> Vec<ResolvedPath> {
+        let list = branch.at(&["pulls"]);
+        let pulls = self
             .data
             .documents
-            .mentioning(&place.at(&["pulls"]).key, branch)
-        {
-            if pull["head"]["ref"] == branch && pull["state"] != "closed" {
-                let touched = overlay(pull, json!({"updated_at": timestamp(self.now)}));
-                self.data.documents.save(&key, &touched);
-            }
-        }
-    }
-
-    /// Deleting a branch closes the pull requests that come from it.
-    pub(super) fn close_pulls_from(
-        &mut self,
-        place: &ResolvedPath,
-        branch: &str,
-    ) -> Result<(), Rejection> {
-        for (key, pull) in self
-            .data
-            .documents
-            .mentioning(&place.at(&["pulls"]).key, branch)
-        {
-            let is_affected = pull["head"]["ref"] == branch && pull["state"] != "closed";
-            if let Some(pull) = self.data.locate_key(&key).filter(|_| is_affected) {
-                self.update_pull(&pull, json!({"state": "closed"}))?;
-            }
-        }
-        Ok(())
+            .mentioning(&list.key, branch.name())
+            .into_iter();
+        let open =
+            pulls.filter(|(_, it)| it[side]["ref"] == branch.name() && it["state"] != "closed");
+        open.filter_map(|(key, _)| self.data.locate_key(&key))
+            .collect()
     }
 
     fn pull_changes(&mut self, place: &ResolvedPath) -> Result<Comparison, Rejection> {

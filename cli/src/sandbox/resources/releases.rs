@@ -53,8 +53,13 @@ impl Resources<'_> {
         place: &ResolvedPath,
         tag: Option<&str>,
     ) -> Option<Value> {
-        let keys = self.data.keys(&place.at(&["releases"]));
-        let mut releases = keys.iter().rev().filter_map(|key| self.by_key(key));
+        let mut keys = self.data.keys(&place.at(&["releases"]));
+        keys.sort_by_key(|key| key.ends_with("/latest"));
+        // Not `by_key`, which would lead back here for a release that was arranged as `latest`.
+        let mut releases = keys
+            .iter()
+            .rev()
+            .filter_map(|key| self.document(&self.data.locate_key(key)?));
         releases.find(|it| it["draft"] != true && tag.is_none_or(|tag| it["tag_name"] == tag))
     }
 

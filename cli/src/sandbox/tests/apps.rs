@@ -11,7 +11,7 @@ use super::*;
 const KEY: &str = include_str!("throwaway-key.pem");
 const MINT: &str = "/app/installations/2/access_tokens";
 
-fn jwt(app: u64, issued: u64, expiry: u64) -> String {
+pub(super) fn jwt(app: u64, issued: u64, expiry: u64) -> String {
     let claims = json!({"iss": app.to_string(), "iat": issued, "exp": expiry});
     let signed = [json!({"alg": "RS256"}), claims]
         .map(|it| BASE64.encode(it.to_string()))

@@ -189,6 +189,40 @@ fn the_oldest_documents_and_log_entries_are_forgotten() {
 }
 
 #[test]
+fn samples_make_way_for_what_was_written_and_return_as_they_were() {
+    let mut bench = Bench::with(|it| it.items = 5);
+    bench.read("/labels");
+    bench.expect(200, "PATCH /labels/sample-2", json!({"color": "ff0000"}));
+    bench.expect(204, "DELETE /labels/sample-4", Value::Null);
+    bench.expect(201, "POST /labels", json!({"name": "bug"}));
+    let before = bench.read("/labels");
+
+    // Long paths make each sample large, so that few requests pass the limit on memory.
+    bench.model.options_mut().lenient = true;
+    for n in 0..110 {
+        assert_eq!(
+            bench
+                .get(&format!("/notes/{n:030000}/events?per_page=1"))
+                .status(),
+            200
+        );
+    }
+    assert_eq!(bench.model.items(LABELS).len(), 2);
+    assert_eq!(bench.read("/labels"), before);
+}
+
+#[test]
+fn the_latest_release_can_be_arranged() {
+    let mut bench = Bench::new();
+    bench.model.set(
+        &format!("{REPO}/releases/latest"),
+        json!({"tag_name": "v9"}),
+    );
+    assert_eq!(bench.read("/releases/tags/v9")["tag_name"], "v9");
+    assert_eq!(bench.read("/releases/latest")["tag_name"], "v9");
+}
+
+#[test]
 fn a_bad_order_names_its_fault() {
     let mut bench = Bench::new();
     for (name, arguments, fault) in [

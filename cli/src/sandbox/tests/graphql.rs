@@ -66,6 +66,84 @@ fn a_spent_budget_is_a_200_with_an_error() {
 }
 
 #[test]
+fn a_field_that_may_not_be_null_never_is() {
+    let mut bench = Bench::new();
+    for (kind, path) in [
+        ("Repository", ""),
+        ("Issue", "/issues/1"),
+        ("PullRequest", "/pulls/1"),
+        ("Label", "/labels/bug"),
+        ("Commit", "/commits/main"),
+        ("Release", "/releases/1"),
+    ] {
+        let query = "query($kind: String!) {__type(name: $kind) {fields {name args {name} type {kind ofType {kind}}}}}";
+        let described = bench.graphql(query, json!({"kind": kind}));
+        let fields = described["data"]["__type"]["fields"]
+            .as_array()
+            .unwrap()
+            .iter();
+        let required =
+            fields.filter(|it| it["type"]["kind"] == "NON_NULL" && it["args"] == json!([]));
+        let selections = Vec::from_iter(required.filter_map(|field| {
+            let name = field["name"].as_str()?;
+            match field["type"]["ofType"]["kind"].as_str()? {
+                "SCALAR" | "ENUM" => Some(name.to_owned()),
+                "LIST" => None,
+                _ => Some(format!("{name} {{__typename}}")),
+            }
+        }));
+        assert!(selections.len() > 5, "{kind}");
+        let id = bench.read(path)["node_id"].clone();
+        let query = format!(
+            "{{node(id: {id}) {{... on {kind} {{{}}}}}}}",
+            selections.join(" ")
+        );
+        let answer = bench.graphql(&query, Value::Null);
+        let values = answer["data"]["node"].as_object().unwrap().values();
+        assert_eq!(
+            values.filter(|it| !it.is_null()).count(),
+            selections.len(),
+            "{answer}"
+        );
+    }
+}
+
+#[test]
+fn a_query_that_breaks_the_schema_is_refused_with_githubs_code() {
+    for (query, code) in [
+        ("{viewer {lgin}}", "undefinedField"),
+        ("{viewer}", "selectionMismatch"),
+        ("{viewer(id: 1) {login}}", "argumentNotAccepted"),
+        ("{user {login}}", "missingRequiredArguments"),
+        ("{user(login: 1) {login}}", "argumentLiteralsIncompatible"),
+        ("query($n: Int) {viewer {login}}", "variableNotUsed"),
+        ("{viewer {... on Label {name}}}", "cannotSpreadFragment"),
+        (
+            r#"mutation {createIssue(input: {repositoryId: "R_1001"}) {issue {id}}}"#,
+            "argumentLiteralsIncompatible",
+        ),
+    ] {
+        let answer = Bench::new().graphql(query, Value::Null);
+        assert_eq!(answer["errors"][0]["extensions"]["code"], code, "{query}");
+        assert_eq!(answer.get("data"), None);
+    }
+}
+
+#[test]
+fn an_answer_cannot_outgrow_its_bound_by_aliases() {
+    let mut bench = Bench::new();
+    bench
+        .model
+        .set(REPO, json!({"description": "x".repeat(1 << 20)}));
+    let aliases = String::from_iter((0..100).map(|n| format!("a{n}: description ")));
+    let query = format!(r#"{{repository(owner: "acme", name: "web") {{{aliases}}}}}"#);
+    assert_eq!(
+        bench.graphql(&query, Value::Null)["errors"][0]["type"],
+        "MAX_NODE_LIMIT_EXCEEDED"
+    );
+}
+
+#[test]
 fn a_bad_query_is_an_error() {
     let deep = format!("{}b{}", "{a".repeat(5000), "}".repeat(5000));
     for query in [

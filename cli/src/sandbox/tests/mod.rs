@@ -3,8 +3,13 @@
 mod access;
 mod apps;
 mod content;
+mod contract;
+mod git;
 mod graphql;
+mod issues;
 mod limits;
+mod operations;
+mod search;
 mod server;
 
 use std::time::{Duration, UNIX_EPOCH};
@@ -15,6 +20,7 @@ use super::{Model, Options, Reply, Request, Response};
 
 const ORIGIN: &str = "http://127.0.0.1:1";
 const START: u64 = 1_800_000_000;
+const REPO: &str = "/repos/acme/web";
 const LABELS: &str = "/repos/acme/web/labels";
 
 /// A model, with the time and the headers of the next request to it.
@@ -95,6 +101,40 @@ impl Bench {
         ))
     }
 
+    /// The body of the answer to `line`, such as `GET /issues`, in `REPO`. It must have `status`.
+    #[track_caller]
+    fn expect(&mut self, status: u16, line: &str, sent: Value) -> Value {
+        let (method, path) = line.split_once(' ').unwrap();
+        let response = self.send(method, &format!("{REPO}{path}"), sent);
+        assert_eq!(response.status(), status, "{line}: {:?}", response.body());
+        serde_json::from_slice(response.body()).unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn read(&mut self, path: &str) -> Value {
+        self.expect(200, &format!("GET {path}"), Value::Null)
+    }
+
+    /// What GraphQL gives for `selection` on `REPO`.
+    #[track_caller]
+    fn select(&mut self, selection: &str) -> Value {
+        let query = format!(r#"{{repository(owner: "acme", name: "web") {{{selection}}}}}"#);
+        let answer = self.graphql(&query, Value::Null);
+        assert_eq!(answer["errors"], Value::Null);
+        answer["data"]["repository"].clone()
+    }
+
+    #[track_caller]
+    fn mutate(&mut self, name: &str, input: Value) {
+        let kind = format!("{}{}Input", name[..1].to_uppercase(), &name[1..]);
+        let query =
+            format!("mutation($input: {kind}!) {{{name}(input: $input) {{clientMutationId}}}}");
+        assert_eq!(
+            self.graphql(&query, json!({"input": input}))["errors"],
+            Value::Null
+        );
+    }
+
     fn order(&mut self, name: &str, arguments: Value) {
         let response = self.send("POST", &format!("/_sandbox/{name}"), arguments);
         assert_eq!(response.status(), 204, "{response:?}");
@@ -103,6 +143,12 @@ impl Bench {
 
 fn body(response: &Response) -> Value {
     serde_json::from_slice(response.body()).unwrap()
+}
+
+/// What each item of `list` has at `pointer`.
+fn each(list: &Value, pointer: &str) -> Value {
+    let items = list.as_array().unwrap().iter();
+    items.map(|it| it.pointer(pointer).cloned()).collect()
 }
 
 fn header<'a>(response: &'a Response, name: &str) -> &'a str {

@@ -112,8 +112,12 @@ impl Resources<'_> {
                 (stored, blob)
             }
         };
+        let git_url = place
+            .at(&["git", "blobs", text(&blob["sha"])])
+            .url(self.base);
+        let links = json!({"url": null, "git_url": git_url, "_links": {"git": git_url}});
         Some(fill(
-            overlay(overlay(stored, blob), json!({"url": null})),
+            overlay(overlay(stored, blob), links),
             self.location(place, revision),
         ))
     }
@@ -125,12 +129,17 @@ impl Resources<'_> {
         let segment = self
             .resolve(place, revision)
             .filter(|_| revision.contains('/'));
+        let (url, page) = (
+            place.url(self.base),
+            self.page(place, &["blob", revision, path]),
+        );
         json!({
             "type": "file",
             "name": path.rsplit('/').next(),
             "path": path,
-            "url": place.url(self.base),
-            "html_url": self.page(place, &["blob", revision, path]),
+            "url": url,
+            "html_url": page,
+            "_links": {"self": url, "html": page},
             "download_url": place.page(&raw_host, &[segment.as_deref().unwrap_or(revision), path]),
         })
     }

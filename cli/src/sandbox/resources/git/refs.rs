@@ -64,16 +64,7 @@ impl Resources<'_> {
         if let Some(document) = self.data.read(&default) {
             self.data.documents.save(&default.key, &document);
         }
-        if self.data.documents.entry(&list.key).is_none() {
-            self.data
-                .add_samples(list, self.data.sample_count.saturating_sub(1).into());
-        }
-        self.data
-            .documents
-            .list(&list.key)
-            .into_iter()
-            .map(str::to_owned)
-            .collect()
+        self.data.keys(list)
     }
 
     pub fn git_ref(&self, place: &ResolvedPath, name: &str) -> Option<Value> {
@@ -158,8 +149,27 @@ impl Resources<'_> {
         self.data
             .change(storage, json!({"commit": {"sha": sha}}), Some(self.now));
         if storage.parent_name() == "branches" {
-            self.touch_pulls_from(storage, storage.name());
+            for pull in self.open_pulls(storage, "head") {
+                self.data.change(&pull, json!({}), Some(self.now));
+            }
         }
+    }
+
+    /// Pull requests into the branch follow it. Those from it are closed.
+    pub fn rename_branch(&mut self, branch: &ResolvedPath, new_name: &str) -> Written {
+        let sha = self.target(branch).ok_or_else(Rejection::not_found)?;
+        self.create_ref(
+            branch,
+            &json!({"ref": format!("refs/heads/{new_name}"), "sha": sha}),
+        )?;
+        for pull in self.open_pulls(branch, "base") {
+            self.update_pull(&pull, json!({"base": new_name}))?;
+        }
+        if self.is_default_branch(branch) {
+            self.update_repository(&branch.at(&[]), json!({"default_branch": new_name}))?;
+        }
+        self.delete_ref(branch, &format!("heads/{}", branch.name()))?;
+        self.written(201, &branch.parent().child(new_name))
     }
 
     pub fn delete_ref(&mut self, place: &ResolvedPath, name: &str) -> Written {
@@ -169,7 +179,12 @@ impl Resources<'_> {
             return Err(Rejection::new(422, "Cannot delete the default branch"));
         }
         if storage.parent_name() == "branches" {
-            self.close_pulls_from(place, storage.name())?;
+            for pull in ["head", "base"]
+                .map(|side| self.open_pulls(&storage, side))
+                .concat()
+            {
+                self.update_pull(&pull, json!({"state": "closed"}))?;
+            }
         }
         self.data.delete(&storage);
         Ok((204, last_seen))

@@ -8,10 +8,14 @@ use serde_json::{Value, json};
 use super::{is_object_id, object_id};
 use crate::sandbox::json::{Object, fields, fill, items, take, text};
 use crate::sandbox::path::ResolvedPath;
+use crate::sandbox::rejection::Rejection;
 use crate::sandbox::resources::{Resources, Written};
 
 /// How many folders deep a recursive listing goes.
 const MAX_DEPTH: usize = 32;
+/// A tree copies the files of its folders, so trees of trees would otherwise grow exponentially.
+const MAX_COPIED_BYTES: usize = 8 << 20;
+const ID_BYTES: usize = 40;
 
 /// The id of each path's blob. It is null for a file that was deleted.
 pub(super) type Files = BTreeMap<String, Value>;
@@ -68,11 +72,22 @@ impl Resources<'_> {
     }
 
     pub fn create_tree(&mut self, place: &ResolvedPath, body: &Value) -> Written {
-        let mut changes = Object::new();
+        let (mut changes, mut copied_bytes) = (Object::new(), 0);
         for entry in items(&body["tree"]) {
             let path = text(&entry["path"]);
             if entry["type"] == "tree" {
-                let inner = self.files(place, text(&entry["sha"])).into_iter();
+                let inner = self.files(place, text(&entry["sha"]));
+                copied_bytes += inner
+                    .keys()
+                    .map(|name| path.len() + name.len() + ID_BYTES)
+                    .sum::<usize>();
+                if copied_bytes > MAX_COPIED_BYTES {
+                    return Err(Rejection::new(
+                        422,
+                        "The sandbox takes up to 8 MiB of paths and ids in a tree's folders",
+                    ));
+                }
+                let inner = inner.into_iter();
                 changes.extend(inner.map(|(name, blob)| (format!("{path}/{name}"), blob)));
             } else {
                 let content = entry["content"].as_str();
