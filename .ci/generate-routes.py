@@ -47,10 +47,13 @@ FLAGS: dict[str, list[str]] = {
     "RETURNS_A_TOKEN": ["POST /applications/{client_id}/token"],
     # Only prose says that their links are signed.
     "TEMPORARY_URL": ["GET .*/copilot/metrics/reports/.*"],
-    # Only prose says that these stop at a fixed number of files or commits.
+    # Only prose says that these stop at a fixed size, or number of files, commits or events.
     "MAY_BE_CUT_SHORT": [
         f"GET {REPO}/(compare/{{basehead}}|commits/{{ref}}|contents(/{{path}})?)",
         f"GET {REPO}/pulls/{{pull_number}}/(commits|files)",
+        f"GET {REPO}/readme(/{{dir}})?",
+        "GET (/(networks|repos)/{owner}/{repo}|/orgs/{org})?/events",
+        "GET /users/{username}/(received_)?events(/.*)?",
     ],
     # Their 429 is about the cost of the one request. Elsewhere it is a rate limit.
     "MAY_SHED_LOAD": [f"GET {REPO}/commits(/{{ref}})?"],
@@ -83,6 +86,12 @@ SLASHED: dict[str, str] = {
     ".*/packages/{package_type}/{package_name}.*": "package_name",
 }
 
+# Fields that the description requires, and a field that GitHub takes in place of them all.
+SUBSTITUTES: dict[str, tuple[list[str], str]] = {
+    f"POST {REPO}/pulls/{{pull_number}}/comments": (["commit_id", "path"], "in_reply_to"),
+    f"PUT {REPO}/branches/{{branch}}/protection": (["contexts"], "checks"),
+}
+
 # Routes that GitHub serves and common clients use, but that the description leaves out. Each is a
 # GET, and takes the facts of the one beside it.
 UNDESCRIBED: dict[str, str] = {
@@ -101,12 +110,15 @@ DROPPED = f"GET {REPO}/compare/{{base}}...{{head}}"
 TEMPORARY_FIELDS = {"download_url", "download_links", "bundle_url", "temp_download_token"}
 CUT_SHORT_FIELDS = {"truncated", "incomplete_results"}
 
+# What the prose of an operation that notifies says, also where it lacks `triggersNotification`.
+NOTIFYING_PROSE = r"triggers \[?notifications|Creating content too quickly"
+
 # The GraphQL schema marks nothing. These are the counterparts of the REST operations that notify.
 NOTIFYING_MUTATIONS = """
     addBlockedBy addComment addDiscussionComment addPullRequestReview addPullRequestReviewComment
-    addPullRequestReviewThread addPullRequestReviewThreadReply createDiscussion createIssue
-    createPullRequest mergePullRequest removeBlockedBy removeSubIssue reprioritizeSubIssue
-    requestReviews revertPullRequest submitPullRequestReview
+    addPullRequestReviewThread addPullRequestReviewThreadReply addSubIssue createDiscussion
+    createIssue createPullRequest mergePullRequest removeBlockedBy removeSubIssue
+    reprioritizeSubIssue requestReviews revertPullRequest submitPullRequestReview
 """.split()
 
 # The end of our corrections.
@@ -175,7 +187,8 @@ class Operation:
         successes, fields, is_get = self.successes(), self.answer_fields(), self.method == "GET"
         answer = self.resolve(json_schema(successes.get(200, {})) or {})
         described = {
-            "NOTIFIES": self.spec.get("x-github", {}).get("triggersNotification"),
+            "NOTIFIES": self.spec.get("x-github", {}).get("triggersNotification")
+            or re.search(NOTIFYING_PROSE, self.spec.get("description", "")),
             "ONLY_READS": is_get,
             "RETURNS_A_TOKEN": False,
             "UPLOAD": "servers" in self.spec,
@@ -210,6 +223,16 @@ def children(schema: Json) -> Iterator[Json]:
             yield schema[key]
     for key in COMBINATORS:
         yield from schema.get(key, [])
+
+
+def allow_substitute(schema: Json, fields: list[str], substitute: str) -> int:
+    """Changes each object that requires `fields`, and returns how many there were."""
+    changed = sum(allow_substitute(child, fields, substitute) for child in children(schema))
+    if set(fields) <= set(schema.get("required", [])) and substitute in schema["properties"]:
+        schema["required"] = [name for name in schema["required"] if name not in fields]
+        schema["anyOf"] = [{"required": fields}, {"required": [substitute]}]
+        changed += 1
+    return changed
 
 
 def json_schema(message: Json) -> Json | None:
@@ -247,6 +270,9 @@ def operations_of(documents: list[Json]) -> list[Operation]:
     flagged = [pattern for patterns in FLAGS.values() for pattern in patterns]
     for pattern in [*flagged, *BUDGETS, *QUOTAS, *SLASHED, DROPPED]:
         assert any(op.matches(pattern) for op in found.values()), f"nothing matches {pattern}"
+    for pattern, (fields, substitute) in SUBSTITUTES.items():
+        (body,) = [json_schema(op.spec["requestBody"]) for op in found.values() if op.matches(pattern)]
+        assert allow_substitute(body or {}, fields, substitute), f"{pattern} does not need {fields}"
     kept = [op for op in found.values() if not op.matches(DROPPED)]
     return sorted(kept, key=lambda op: (op.template().lower().split("/"), op.method))
 

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use http::StatusCode;
 
 use crate::Token;
 
@@ -38,6 +39,7 @@ pub struct CallOptions {
     pub(crate) patience: Option<Duration>,
     pub(crate) keep_redirects: bool,
     pub(crate) verbatim: bool,
+    pub(crate) accepted: Vec<StatusCode>,
     pub(crate) keeps_links: bool,
     pub(crate) ignores_last_page: bool,
     pub(crate) priority: Option<Priority>,

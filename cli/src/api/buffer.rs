@@ -2,7 +2,11 @@
 
 use anyhow::{anyhow, ensure};
 use bytes::Bytes;
+use ghpace_core::unstable::judge_whole_body;
 use ghpace_tokio::{Body, ErrorKind};
+use http::response::Parts;
+
+use crate::ui::Console;
 
 pub(super) const MAX_BUFFERED: usize = 256 << 20;
 
@@ -23,6 +27,14 @@ pub(super) async fn read_whole(body: Body) -> anyhow::Result<Bytes> {
         "the answer has more than the {MAX_VALUES} JSON values that can be held; {ADVICE}"
     );
     Ok(bytes)
+}
+
+/// Fails or warns as the core would have, had the answer been small enough for it to hold.
+pub(super) fn check_whole(head: &Parts, body: &[u8], console: &Console) -> anyhow::Result<()> {
+    if let Some(reason) = judge_whole_body(head, body)? {
+        console.warn("incomplete", reason);
+    }
+    Ok(())
 }
 
 const ADVICE: &str = "ask for less, or send a plain request's answer to a file";

@@ -130,6 +130,7 @@ impl<'a> PageLoop<'a> {
         }
 
         let page = self.after_success(read_whole(body).await)?;
+        super::buffer::check_whole(&head, &page, &self.session.console)?;
         let is_flawed = self.prepared.graphql && has_errors(&page);
         if is_flawed && !(may_have_data && cursor::is_in(&page)) {
             return Ok(Some(self.fail(&head, &receipt, &page, printer)));

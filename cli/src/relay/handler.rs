@@ -63,8 +63,8 @@ impl<A: Responder> Relay<A> {
         })
     }
 
-    /// Makes it one user's own: it keeps no access log, and their gh may reach any host. Only
-    /// the GitHubs in `sites` are sent its credentials.
+    /// Makes it one user's own: it keeps no access log, and their gh may reach any host. `sites`
+    /// are the GitHubs that it knows.
     pub fn private(
         self,
         sites: Vec<String>,

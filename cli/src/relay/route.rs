@@ -138,8 +138,11 @@ impl Routes {
         let scheme = self.downloads.lock().peek(host).map(Scheme::to_string);
         let scheme = scheme.filter(|_| matches!(head.method, Method::GET | Method::HEAD));
         let scheme = scheme.or_else(|| self.scheme_elsewhere(host));
-        head.headers.remove(AUTHORIZATION);
-        head.headers.remove(COOKIE);
+        // One user's gh sends a host only what it would send without the relay.
+        if !self.reaches_any_host {
+            head.headers.remove(AUTHORIZATION);
+            head.headers.remove(COOKIE);
+        }
         // A download's URL is signed and used once, so caching it would only waste room.
         head.headers
             .insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
@@ -306,14 +309,14 @@ mod tests {
     }
 
     #[test]
-    fn one_users_socket_reaches_other_hosts_without_a_credential() {
+    fn one_users_socket_reaches_other_hosts_with_just_what_gh_sent() {
         let real = routes("https://api.github.com").for_one_user();
         let mut head = head("GET /bundle?sig=1");
         head.headers
             .insert(AUTHORIZATION, HeaderValue::from_static("token a"));
         let route = real.by_host(&mut head, &"blob.example".parse().unwrap());
         assert_eq!(route.unwrap().uri, "https://blob.example/bundle?sig=1");
-        assert_eq!(head.headers.get(AUTHORIZATION), None);
+        assert_eq!(head.headers[AUTHORIZATION], "token a");
 
         let rehearsal = routes("http://127.0.0.1:9").for_one_user();
         assert_eq!(by_host(&rehearsal, "blob.example", "GET /a"), None);

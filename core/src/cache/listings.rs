@@ -9,11 +9,38 @@ use super::Changes;
 use crate::Account;
 use crate::github::api_url::join;
 use crate::github::pages::{Page, link, query_without};
+use crate::github::request::Profile;
+use crate::github::routes::Route;
 use crate::tag::Tag;
 use crate::time::Moment;
 
 /// A listing that is given up leaves its entries, so all are dropped once there are this many.
 const MAX_PAGES: usize = 4096;
+
+/// The ends of the paths of lists that no write to issues, labels or milestones can move.
+const APART_FROM_ISSUES: &[&str] = &[
+    "/branches",
+    "/collaborators",
+    "/commits",
+    "/forks",
+    "/members",
+    "/releases",
+    "/repos",
+    "/tags",
+    "/teams",
+];
+/// Every other write is also recorded as one to this made-up repository.
+const BEYOND_ISSUES: Option<Tag> = Some(Tag(0));
+
+/// What a write is recorded under in [`Changes`].
+pub(crate) fn changed_by(profile: &Profile) -> impl Iterator<Item = Option<Tag>> + use<> {
+    let collection = profile
+        .route
+        .and_then(|route| route.path().split('/').nth(4));
+    let is_about_issues = matches!(collection, Some("issues" | "labels" | "milestones"));
+    let beyond = (profile.repository.is_some() && !is_about_issues).then_some(BEYOND_ISSUES);
+    beyond.into_iter().chain([profile.repository])
+}
 
 /// By the page that comes next.
 #[derive(Debug, Default)]
@@ -33,7 +60,7 @@ impl Listings {
     pub(crate) fn turn_page(
         &mut self,
         (account, uri, headers): (Account, &Uri, &HeaderMap),
-        repository: Option<Tag>,
+        profile: &Profile,
         last_write: Moment,
         writes: &Changes,
     ) -> bool {
@@ -45,7 +72,9 @@ impl Listings {
         let number = Page::of(uri, None).number;
         let previous = (number > 1).then(|| self.0.remove(&key(uri, number)));
         let previous = previous.flatten();
-        let repository = repository.or(previous.and_then(|page| page.repository));
+        let repository = profile
+            .repository
+            .or(previous.and_then(|page| page.repository));
 
         // A cursor names an item, and so stays in place. A caller may also count pages by itself.
         let next = link(headers, "next").and_then(|next| join(uri, next));
@@ -63,6 +92,11 @@ impl Listings {
                     .insert(key(&next, Page::of(&next, None).number), page);
             }
         }
-        previous.is_some_and(|page| writes.touched_since(page.last_write, repository))
+        let path = profile.route.map_or("", Route::path);
+        let is_apart = APART_FROM_ISSUES.iter().any(|end| path.ends_with(end));
+        previous.is_some_and(|page| {
+            let is_touched = |it| writes.touched_since(page.last_write, it);
+            is_touched(repository) && (!is_apart || is_touched(BEYOND_ISSUES))
+        })
     }
 }

@@ -22,7 +22,7 @@ pub(crate) use self::changes::Changes;
 pub(crate) use self::entry::Entry;
 use self::entry::{Metadata, Stamp};
 pub use self::freshness::Freshness;
-pub(crate) use self::listings::Listings;
+pub(crate) use self::listings::{Listings, changed_by};
 pub(crate) use self::memory::Memory;
 pub(crate) use self::recent::RecentAnswers;
 use self::validator::{derive_etag, etag, may_grow};
@@ -30,7 +30,7 @@ use crate::Answer;
 use crate::engine::Scope;
 use crate::github::pages::{Page, drop_last_link, link};
 use crate::github::request::Profile;
-use crate::github::response::{cut_short, holds_signature, json};
+use crate::github::response::{cut_short, holds_signature, json, withheld};
 use crate::github::token::contains_secret;
 use crate::options::CacheFilter;
 use crate::sharing::link::Synced;
@@ -234,11 +234,14 @@ impl Lookup {
         }: &Entry,
     ) -> bool {
         let (profile, uri) = (&self.profile, &self.uri);
-        !json::is_document(&HeaderMap::new(), headers)
-            || !(json::breaks_off(body)
-                || holds_signature(profile, body)
+        let request = HeaderMap::new();
+        let is_flawed = json::is_document(profile, &request, headers)
+            && (json::breaks_off(body)
                 || cut_short(profile, uri, headers, body).is_some()
-                || (!metadata.may_grow && may_grow(uri, profile.route, headers, body)))
+                || (!metadata.may_grow && may_grow(uri, profile.route, headers, body)));
+        !(is_flawed
+            || withheld(headers).is_some()
+            || holds_signature(profile, &request, headers, body))
     }
 
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
@@ -323,9 +326,7 @@ impl Lookup {
         let may_grow = !self.profile.is_graphql()
             && may_grow(&request.uri, self.profile.route, &head.headers, body);
         let body = &filter.map_or_else(|| Some(body.clone()), |filter| filter(body))?;
-        if json::is_document(&request.headers, &head.headers)
-            && holds_signature(&self.profile, body)
-        {
+        if holds_signature(&self.profile, &request.headers, &head.headers, body) {
             return None;
         }
         let serves_other_tokens = self.is_pooled || self.identity_key.is_some();

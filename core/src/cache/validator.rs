@@ -29,10 +29,12 @@ pub(super) fn derive_etag(request: &HeaderMap, body: &[u8]) -> String {
 /// Whether this is a full page with no `next`. The ETag does not cover `Link`, so a 304 would hide
 /// a page that has appeared after it.
 pub(super) fn may_grow(uri: &Uri, route: Option<&Route>, headers: &HeaderMap, body: &[u8]) -> bool {
-    if link(headers, "next").is_some() {
+    let page = Page::of(uri, route);
+    let is_paged =
+        page.is_sized || page.number > 1 || route.is_none_or(|it| it.page_sizes().is_some());
+    if !is_paged || link(headers, "next").is_some() {
         return false;
     }
-    let page = Page::of(uri, route);
     let asked = parameter(uri, "per_page").and_then(|size| size.parse().ok());
     // The description's sizes can be wrong, and a commit's files come 300 to a page.
     let is_full = |length: usize| match page.is_sized {

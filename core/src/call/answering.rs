@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::response;
 
 use super::Step;
-use super::reply::Reply;
+use super::reply::{BREAKS_OFF, Reply};
 use super::retrying::{Next, RESEND_AT_ONCE};
 use super::stage::{Attempt, Sleeper, Transition};
 use crate::github::request::Class;
@@ -34,7 +34,7 @@ impl Step<'_> {
         let (answer, judgement) = (reply.answer, reply.judgement);
         if reply.breaks_off {
             let observation = self.observe_head(&answer.head);
-            return self.lost(attempt, Some(observation), "its JSON breaks off".into());
+            return self.lost(attempt, Some(observation), BREAKS_OFF.into());
         }
         if judgement.observation.is_server_error {
             self.note_failed_attempt(Some(&answer.head));
@@ -72,12 +72,10 @@ impl Step<'_> {
     }
 
     fn note_failed_attempt(&mut self, answer: Option<&response::Parts>) {
-        let is_new_write =
-            self.request.profile.class.is_write() && self.progress.retries.failures == 0;
-        let of = if is_new_write {
-            Failed::NewWrite
-        } else {
-            Failed::Request
+        let of = match self.progress.retries.failures {
+            _ if !self.request.profile.class.is_write() => Failed::Read,
+            0 => Failed::NewWrite,
+            _ => Failed::ResentWrite,
         };
         self.note_failure(of, answer);
     }

@@ -53,7 +53,8 @@ impl Step<'_> {
     fn note_what_it_made(&mut self) {
         let (request, head) = (&*self.request, &self.request.head);
         let path = self.config.api.endpoint_of(head.uri.path());
-        let tags = lag::made_by(&request.profile, &head.method, path, &request.names);
+        let mut tags = lag::made_by(&request.profile, &head.method, path, &request.names);
+        tags.extend(&request.body_tags.made);
         let span = match head.method {
             Method::DELETE => Duration::ZERO,
             _ => self.config.limits.minute / 6,
@@ -69,7 +70,7 @@ impl Step<'_> {
         let asked = self.progress.last_write;
         host.listings.turn_page(
             (request.credential.account, &request.head.uri, headers),
-            request.profile.repository,
+            &request.profile,
             asked.unwrap_or(host.state.writes.latest()),
             &host.state.writes,
         )
@@ -95,22 +96,22 @@ impl Step<'_> {
     }
 
     /// Names what is being polled. A poller moves `since` on each time.
-    fn poll_tag(&self) -> Tag {
+    pub(super) fn poll_tag(&self) -> Tag {
         let (uri, account) = (&self.request.head.uri, self.request.credential.account);
         let query = query_without(uri, "since");
         let parts = ["poll", uri.path()].into_iter().chain(query);
         Tag::of(parts.map(str::as_bytes).chain([account.bytes()]))
     }
 
-    /// How long until GitHub wants to be asked this again. A call waits for that once, so that it is
-    /// not held anew by each call that waited with it.
+    /// How long until GitHub wants to be asked this again.
     pub(super) fn poll_wait(&mut self) -> Option<Duration> {
-        if self.request.profile.class.is_write() || self.progress.has_checked_poll_interval {
+        if self.request.profile.class.is_write() {
             return None;
         }
-        self.progress.has_checked_poll_interval = true;
         let tag = self.poll_tag();
-        self.ledger().noted_for(tag)
+        let wait = self.ledger().noted_for(tag)?;
+        self.progress.retries.has_waited_to_poll = true;
+        Some(wait)
     }
 
     /// Warns once for each endpoint, and only a driver that has asked for reports.

@@ -16,7 +16,7 @@ mod ending;
 mod preparing;
 mod probing;
 mod queueing;
-mod reply;
+pub(crate) mod reply;
 mod request;
 mod retrying;
 mod sending;
@@ -65,7 +65,6 @@ struct Progress {
     duplicate_polls: u32,
     /// It has changed what other processes must know, and has not yet told the store.
     has_news: bool,
-    has_checked_poll_interval: bool,
     /// The latest write that was known when the request left.
     last_write: Option<Moment>,
     /// To be shown before the next command.
@@ -96,7 +95,6 @@ impl Call {
                 redirects: 0,
                 duplicate_polls: 0,
                 has_news: false,
-                has_checked_poll_interval: false,
                 last_write: None,
                 warnings: Vec::new(),
             },

@@ -41,11 +41,15 @@ impl Step<'_> {
             notifications: profile.notifications,
             server_time: 0,
             quota: 0,
-            cache_key: request
-                .lookup
-                .as_ref()
-                .filter(|_| shares_answer)
-                .map(Lookup::tag),
+            // Calls that waited to poll count as identical, so one goes and the rest see its interval.
+            cache_key: match self.progress.retries.has_waited_to_poll {
+                true => Some(self.poll_tag()),
+                false => request
+                    .lookup
+                    .as_ref()
+                    .filter(|_| shares_answer)
+                    .map(Lookup::tag),
+            },
         };
         self.ledger().with_estimates(demand)
     }

@@ -2,15 +2,42 @@
 
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, CONTENT_TYPE};
-use http::{Method, StatusCode, response};
+use http::{Method, StatusCode, Uri, response};
 
 use super::request::Request;
 use crate::github::pages::point_links_at;
-use crate::github::response::{Judgement, cut_short, json, judge, text};
-use crate::{Account, Answer, ApiUrl, Config, Source};
+use crate::github::request::Profile;
+use crate::github::response::{Judgement, cut_short, json, judge, text, withheld};
+use crate::{Account, Answer, ApiUrl, Config, Error, ErrorKind, Source};
 
 /// GitHub's refusals are a few hundred bytes.
 const ERROR_BODY: usize = 64 << 10;
+pub(super) const BREAKS_OFF: &str = "its JSON breaks off";
+
+/// In the extensions of a read's answer that was too large for the core to hold, and so to judge.
+#[derive(Clone)]
+struct Unjudged(Profile, Uri);
+
+/// Judges an answer to a read that was too large for the core to hold, once the caller has all of
+/// `body`. It is an error if its JSON breaks off, and `Some` says why GitHub cut it short.
+///
+/// Any other answer gives `Ok(None)` at once, since its [`Receipt`](crate::Receipt) says all.
+pub fn judge_whole_body(
+    head: &response::Parts,
+    body: &[u8],
+) -> Result<Option<&'static str>, Error> {
+    let Some(Unjudged(profile, uri)) = head.extensions.get::<Unjudged>() else {
+        return Ok(None);
+    };
+    if json::breaks_off(body) {
+        let message = format!(
+            "got no whole answer from {}",
+            uri.host().unwrap_or_default()
+        );
+        return Err(Error::new(ErrorKind::Network, message).caused_by(BREAKS_OFF));
+    }
+    Ok(cut_short(profile, uri, &head.headers, body))
+}
 
 pub(super) struct Reply {
     /// The response, or the cached answer that it confirms.
@@ -42,19 +69,22 @@ impl Reply {
             point_links_at(api, uri, &mut head);
         }
         let is_document = is_from_api
-            && complete
             && head.status == StatusCode::OK
             && !request.is_answered_without_body(&head)
-            && json::is_document(&request.head.headers, &head.headers);
+            && json::is_document(profile, &request.head.headers, &head.headers);
         let is_read = is_document && !profile.class.is_write();
+        if is_read && !complete {
+            head.extensions.insert(Unjudged(*profile, uri.clone()));
+        }
         let is_not_modified = head.status == StatusCode::NOT_MODIFIED;
         let mut reply = Self {
             judgement: judge(&request.profile, &head, &body),
             is_free: is_not_modified && request.credential.account != Account::ANONYMOUS,
-            breaks_off: is_document && json::breaks_off(&body),
-            cut_short: is_read
+            breaks_off: is_document && complete && json::breaks_off(&body),
+            cut_short: (is_read && complete)
                 .then(|| cut_short(profile, uri, &head.headers, &body))
-                .flatten(),
+                .flatten()
+                .or_else(|| withheld(&head.headers)),
             answer: Answer {
                 head,
                 body,

@@ -11,7 +11,7 @@ use http::{HeaderValue, Method, request};
 use crate::cache::{self, Lookup, Sharing};
 use crate::engine::Scope;
 use crate::github::api_url::Origin;
-use crate::github::lag;
+use crate::github::lag::{self, BodyTags};
 use crate::github::request::Profile;
 use crate::github::request::redirect::Hop;
 use crate::github::routes::Route;
@@ -31,6 +31,7 @@ pub(super) struct Request {
     pub(super) can_resend: bool,
     /// What a write's body calls the things that it makes.
     pub(super) names: Vec<String>,
+    pub(super) body_tags: BodyTags,
     /// Whether a redirect has led away from the origin that the caller named.
     pub(super) left_origin: bool,
     /// A hash of the body, if it is a read that is asked for by its body, as a GraphQL query is.
@@ -91,6 +92,7 @@ impl Request {
                 _ => None,
             },
             names: lag::names_in(&profile, body),
+            body_tags: BodyTags::of(&profile, body),
             lookup: None,
             left_origin: false,
             head,

@@ -35,6 +35,8 @@ pub(super) struct Retries {
     polls: u32,
     /// The sum of the pauses between those polls.
     polled_for: Duration,
+    /// It has been held for an `X-Poll-Interval`.
+    pub(super) has_waited_to_poll: bool,
 }
 
 impl Step<'_> {
@@ -62,7 +64,11 @@ impl Step<'_> {
         }
         let (asked, is_relayed) = (retry_after(&head.headers), self.is_relayed());
         let request = &*self.request;
+        // GraphQL's refusals come with a 200, which is not what a caller means by accepting that.
+        let is_accepted =
+            head.status != StatusCode::OK && request.options.accepted.contains(&head.status);
         let next = match judgement.setback {
+            Some(Setback::Computing | Setback::Missing(_)) if is_accepted => None,
             Some(setback @ (Setback::Fault | Setback::Timeout)) => {
                 self.progress.effect.doubt();
                 // A relay has already retried whatever it knows to be safe.
@@ -133,7 +139,8 @@ impl Step<'_> {
     /// The pauses come to 7.5 s.
     fn retry_if_lagging(&mut self, missing: Missing) -> Option<Next> {
         let path = self.config.api.endpoint_of(self.request.head.uri.path());
-        let sought = lag::sought_by(&self.request.profile, path, missing);
+        let mut sought = lag::sought_by(&self.request.profile, path, missing);
+        sought.extend(&self.request.body_tags.sought);
         let earlier = self.progress.retries.lags;
         let ledger = self.ledger();
         let is_explained =
@@ -145,8 +152,8 @@ impl Step<'_> {
         self.back_off(earlier, None)
     }
 
-    /// After a second 401 the token is taken for dead, since GitHub blocks a client that keeps
-    /// sending bad ones.
+    /// No other call retries a 401 until the token has worked again, since GitHub blocks a client that
+    /// keeps sending bad ones.
     fn retry_stray_401(&mut self) -> Option<Next> {
         let account = self.request.credential.account;
         let works = token_works(account);
@@ -154,9 +161,9 @@ impl Step<'_> {
             return None;
         }
         self.ledger().noted_for(works)?;
+        self.tell_ledger(LedgerFact::Noted(vec![works], Duration::ZERO));
         self.progress.retries.unauthorized += 1;
         if self.progress.retries.unauthorized > 1 {
-            self.tell_ledger(LedgerFact::Noted(vec![works], Duration::ZERO));
             return None;
         }
         self.back_off(0, None)

@@ -52,7 +52,9 @@ impl Step<'_> {
 
     pub(super) fn note_write(&mut self) {
         if self.request.profile.class.is_write() {
-            self.record(&Fact::Wrote(self.request.profile.repository));
+            for changed in crate::cache::changed_by(&self.request.profile) {
+                self.record(&Fact::Wrote(changed));
+            }
         }
     }
 

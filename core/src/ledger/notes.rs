@@ -26,7 +26,7 @@ impl Notes {
     }
 }
 
-/// The note that GitHub has accepted a credential of `account`, and not refused one twice since.
+/// The note that GitHub has accepted a credential of `account`, and not refused one since.
 pub(crate) fn token_works(account: Account) -> Tag {
     Tag::of([b"works", account.bytes()])
 }

@@ -26,17 +26,20 @@ pub(crate) struct Failure {
 pub(crate) enum Failed {
     /// No connection was made.
     Connection,
-    /// A read, or a retry, whose failure may be that one request's own.
-    Request,
+    Read,
     /// The first attempt at a write.
     NewWrite,
     Probe,
+    /// A later attempt, whose failure may be that one write's own.
+    ResentWrite,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Outage {
     /// No write goes before this.
     pub(super) until: Moment,
+    /// The part of that hold which failed writes set. Any answer ends the rest.
+    until_for_writes: Moment,
     last_answer: Option<Moment>,
     last_failure: Moment,
     /// Failures since anything was answered.
@@ -53,6 +56,7 @@ impl Outage {
         // Another process's answer can become known after a later failure.
         if at >= self.last_failure {
             (self.failures, self.failed_probes, self.needs_probe) = (0, 0, false);
+            self.until = self.until_for_writes;
             if is_write {
                 self.failed_writes = 0;
             }
@@ -80,7 +84,7 @@ impl Outage {
         let hold = match failure.of {
             // It was already on its way when this hold began.
             _ if at < self.until => Duration::ZERO,
-            Failed::Connection | Failed::Request => Duration::ZERO,
+            Failed::Connection | Failed::Read | Failed::ResentWrite => Duration::ZERO,
             Failed::Probe => {
                 self.failed_probes = self.failed_probes.saturating_add(1);
                 doubled(second, self.failed_probes - 1).min(limits.minute / 6)
@@ -95,8 +99,13 @@ impl Outage {
                 }
             }
         };
-        let hold = hold.max(failure.retry_after.unwrap_or_default());
-        self.until = self.until.max(at + hold);
+        let asked = failure.retry_after.unwrap_or_default();
+        self.needs_probe |= asked > limits.max_backoff;
+        let until = at + hold.max(asked.min(limits.max_backoff));
+        self.until = self.until.max(until);
+        if matches!(failure.of, Failed::NewWrite | Failed::ResentWrite) {
+            self.until_for_writes = self.until_for_writes.max(until);
+        }
     }
 }
 

@@ -96,11 +96,16 @@ impl Limit {
     pub fn is_pacing(self) -> bool {
         !matches!(
             self,
-            Self::Primary | Self::Secondary | Self::Budget | Self::Hourly | Self::Outage
+            Self::Primary
+                | Self::Secondary
+                | Self::Budget
+                | Self::Hourly
+                | Self::Outage
+                | Self::PollInterval
         )
     }
 
-    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly`, `outage` or `pacing`.
+    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly`, `outage`, `poll` or `pacing`.
     pub fn kind(self) -> &'static str {
         match self {
             Self::Primary => "primary",
@@ -108,6 +113,7 @@ impl Limit {
             Self::Budget => "budget",
             Self::Hourly => "hourly",
             Self::Outage => "outage",
+            Self::PollInterval => "poll",
             _ => "pacing",
         }
     }

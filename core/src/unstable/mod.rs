@@ -8,6 +8,7 @@ use std::time::Duration;
 pub use self::options::CallOptionsExt;
 pub use self::pacer::PacerExt;
 pub use crate::cache::Freshness;
+pub use crate::call::reply::judge_whole_body;
 pub use crate::github::pool::{Pool, PoolKey};
 pub use crate::github::{relay, routes};
 pub use crate::sharing::log::Append;

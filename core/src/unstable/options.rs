@@ -1,4 +1,5 @@
 use bytes::Bytes;
+use http::StatusCode;
 
 use crate::{CallOptions, Token};
 
@@ -18,6 +19,10 @@ pub trait CallOptionsExt {
 
     /// Delivers a read's 202 or 204 as GitHub sent it, for a client that has its own way with them.
     fn verbatim(self, verbatim: bool) -> Self;
+
+    /// Names the statuses that the caller expects. With one of them, an answer is not taken to mean
+    /// that GitHub is still computing or catching up, and so is delivered at once.
+    fn accepting(self, statuses: &[StatusCode]) -> Self;
 
     /// Leaves links to pages on another host as they are, as those of a team's relay are to GitHub.
     fn keep_links(self) -> Self;
@@ -44,6 +49,11 @@ impl CallOptionsExt for CallOptions {
 
     fn verbatim(mut self, verbatim: bool) -> Self {
         self.verbatim = verbatim;
+        self
+    }
+
+    fn accepting(mut self, statuses: &[StatusCode]) -> Self {
+        self.accepted = statuses.into();
         self
     }
 

@@ -49,6 +49,21 @@ fn nothing_that_expires_is_kept() {
             r#"[{"temp_download_token":"A"}]"#,
             false,
         ),
+        (
+            "/repos/o/r/issues",
+            r#"[{"body":"\"a\": \\ ![](/a.png?jwt=A)"}]"#,
+            true,
+        ),
+        (
+            "/repos/o/r/issues",
+            r#"[{"body":"?jwt=\\","body_html":"<a href=\"?jwt=A\">"}]"#,
+            false,
+        ),
+        (
+            "/repos/o/r/commits/a",
+            r#"{"message":"&sig=","files":[{"patch":"&sig="}]}"#,
+            true,
+        ),
         ("/repos/o/r", r#"{"temp_clone_token":"A"}"#, false),
         ("/repos/o/r", r#"{"temp_clone_token":""}"#, true),
         (
@@ -67,6 +82,16 @@ fn nothing_that_expires_is_kept() {
     }
     let signed = r#"{"data":{"a":"https://x/a.zip?token=A"}}"#;
     assert!(!is_kept(graphql("{ a: zipballUrl }"), tagged(signed)));
+    for (media_type, expected) in [("html", false), ("raw", true)] {
+        let media_type = format!("application/vnd.github.{media_type}");
+        let readme = reply(200)
+            .with("content-type", media_type)
+            .with("etag", "\"a\"");
+        assert_eq!(
+            is_kept(get("/repos/o/r/readme"), readme.body("<img src=/a?jwt=A>")),
+            expected
+        );
+    }
 }
 
 fn first_of(pages: u32) -> Reply {
@@ -114,6 +139,7 @@ fn a_last_page_is_full_by_its_own_routes_size() {
     for (path, items, is_full) in [
         ("/events", 15, true),
         ("/user/repos", 15, false),
+        ("/repos/o/r/contents/src", 50, false),
         ("/repos/o/r/stargazers/history?per_page=100", 30, true),
     ] {
         let mut harness = Harness::shared(Config::default());
@@ -143,6 +169,127 @@ fn json_that_breaks_off_is_a_failed_attempt() {
 }
 
 #[test]
+fn json_is_checked_whatever_it_is_called() {
+    for (path, accept, media_type) in [
+        (
+            "/scim/v2/organizations/a/Users",
+            "*/*",
+            "application/scim+json",
+        ),
+        (
+            "/repos/o/r/code-scanning/analyses/1",
+            "*/*",
+            "application/sarif+json",
+        ),
+        (
+            "/repos/o/r/issues",
+            "application/vnd.github.v3.raw",
+            "application/json",
+        ),
+    ] {
+        let mut harness = Harness::new(Config::default());
+        harness.github(move |_| reply(200).with("content-type", media_type).body("[1,"));
+        assert!(
+            harness.call(get(path).with("accept", accept)).is_err(),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn an_answer_too_large_to_hold_is_judged_once_the_caller_has_it() {
+    let judged = |padding: usize, end: &str| {
+        let body = format!(r#"{{"tree":"{}","truncated":{end}"#, "a".repeat(padding));
+        let mut harness = Harness::new(Config::default());
+        let answer = harness
+            .script([tagged(body)])
+            .call(get("/repos/o/r/git/trees/a"));
+        let (head, body) = answer.unwrap().into_parts();
+        let verdict = unstable::judge_whole_body(&head, &body);
+        verdict
+            .map(|reason| reason.is_some())
+            .map_err(|error| error.kind())
+    };
+    assert_eq!(judged(9 << 20, "false}"), Ok(false));
+    assert_eq!(judged(9 << 20, "true}"), Ok(true));
+    assert_eq!(judged(9 << 20, "tr"), Err(ErrorKind::Network));
+    assert_eq!(judged(1, "true}"), Ok(false), "its receipt has said so");
+}
+
+#[test]
+fn results_withheld_for_single_sign_on_are_marked_and_not_kept() {
+    let mut harness = Harness::shared(Config::default());
+    harness.script([tagged("[]").with("x-github-sso", "partial-results; organizations=1,2")]);
+    let answer = harness.call(get("/user/orgs")).unwrap();
+    assert!(
+        receipt(&answer)
+            .incomplete()
+            .unwrap()
+            .contains("single sign-on")
+    );
+    assert!(harness.store.cache.is_empty());
+}
+
+#[test]
+fn a_graphql_answer_is_cut_short_by_its_own_search_or_a_truncated_text() {
+    let page = |more| json!({ "pageInfo": { "hasNextPage": more } });
+    for (data, expected) in [
+        (
+            json!({ "s": { "issueCount": 4000, "nodes": [page(true)], "pageInfo": { "hasNextPage": false } } }),
+            true,
+        ),
+        (
+            json!({ "s": { "issueCount": 4000 }, "labels": page(false) }),
+            false,
+        ),
+        (json!({ "blob": { "isTruncated": true } }), true),
+    ] {
+        let mut harness = Harness::new(Config::default());
+        let answer = harness
+            .script([tagged(json!({ "data": data }))])
+            .call(graphql("{ a }"));
+        assert_eq!(
+            receipt(&answer.unwrap()).incomplete().is_some(),
+            expected,
+            "{data}"
+        );
+    }
+}
+
+#[test]
+fn a_write_to_issues_moves_no_repositories_or_commits() {
+    for (list, write, is_shifted) in [
+        ("/orgs/o/repos", label(), false),
+        ("/orgs/o/repos", request("DELETE", "/repos/o/r"), true),
+        ("/repos/o/r/commits", comment(), false),
+        (
+            "/repos/o/r/commits",
+            request("PUT", "/repos/o/r/contents/a"),
+            true,
+        ),
+        (
+            "/repos/o/r/commits",
+            request("PUT", "/repos/o/other/contents/a"),
+            false,
+        ),
+        ("/repos/o/r/commits", graphql("mutation { a }"), true),
+        ("/search/issues", comment(), true),
+    ] {
+        let mut harness = Harness::new(Config::default());
+        let next = format!("{list}?page=2");
+        harness.script([tagged("[1]").with("link", format!("<{next}>; rel=\"next\""))]);
+        harness.call(get(list)).unwrap();
+        harness.call(write.clone()).unwrap();
+        let page = harness.call(get(&next)).unwrap();
+        assert_eq!(
+            receipt(&page).incomplete().is_some(),
+            is_shifted,
+            "{list} {write:?}"
+        );
+    }
+}
+
+#[test]
 fn a_users_file_may_hold_any_json() {
     let raw = reply(200).with("content-type", "application/vnd.github.raw+json");
     let elsewhere = reply(302).with("location", "https://files.example/a.json");
@@ -160,7 +307,22 @@ fn what_github_cut_short_is_marked_and_not_kept() {
     let list = |items| json!(vec![0; items]);
     let hits = |total: u32| json!({ "total_count": total, "incomplete_results": false });
     let comparison = |total, files| json!({ "total_commits": total, "commits": list(250), "files": list(files) });
-    let cases: [(&str, Value, Option<&str>); 18] = [
+    let cases: [(&str, Value, Option<&str>); 21] = [
+        (
+            "/repos/o/r/readme",
+            json!({ "encoding": "none" }),
+            Some("over 1 MB"),
+        ),
+        (
+            "/users/a/events?page=3&per_page=100",
+            list(100),
+            Some("300 events"),
+        ),
+        (
+            "/repos/o/r/issues/events?page=3&per_page=100",
+            list(100),
+            None,
+        ),
         (
             "/search/code?page=10&per_page=100",
             hits(1001),

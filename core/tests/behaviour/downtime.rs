@@ -135,3 +135,25 @@ fn a_call_that_is_cancelled_in_a_probe_has_done_nothing_and_frees_its_place() {
     harness.call(label()).unwrap();
     assert_eq!(harness.send_times(), [0, 0, 0, 1, 1]);
 }
+
+#[test]
+fn a_long_retry_after_holds_writes_for_the_longest_backoff_and_then_a_probe_goes() {
+    let mut harness = Harness::with(no_jitter().max_wait(secs(3600)), capabilities());
+    harness.script([reply(503).with("retry-after", 86400)]);
+    harness.call(label()).unwrap();
+    harness.call(label()).unwrap();
+    assert_eq!(harness.send_times(), [0, 900, 900]);
+    assert!(is_probe(&harness.sent[1]));
+}
+
+#[test]
+fn an_answer_ends_a_hold_that_only_a_read_set() {
+    for (failing, resumes) in [(get("/user"), 0), (label(), 600)] {
+        let mut harness = Harness::with(no_jitter(), capabilities());
+        harness.script([reply(503).with("retry-after", 600)]);
+        for request in [failing, get("/meta"), label()] {
+            harness.call(request).unwrap();
+        }
+        assert_eq!(harness.send_times(), [0, 0, resumes]);
+    }
+}

@@ -171,7 +171,6 @@ fn a_mutation_has_failed_only_if_its_errors_came_before_its_work() {
         (json!({ "a": null }), heavy, Outcome::Unknown),
         (json!({ "a": null }), late, Outcome::Unknown),
         (json!({ "a": null }), early, Outcome::Failed),
-        (Value::Null, invalid, Outcome::Failed),
         (json!({ "a": null }), quoting, Outcome::Failed),
     ] {
         let mut harness = Harness::new(no_jitter());
@@ -180,6 +179,12 @@ fn a_mutation_has_failed_only_if_its_errors_came_before_its_work() {
         assert_eq!(receipt(&response).outcome(), expected, "{error}");
         assert_eq!(harness.sent.len(), 1);
     }
+
+    // A document that fails validation is answered with no `data`, not even null.
+    let mut harness = Harness::new(no_jitter());
+    harness.script([reply(200).body(json!({ "errors": [invalid] }))]);
+    let response = harness.call(graphql("mutation { a b }")).unwrap();
+    assert_eq!(receipt(&response).outcome(), Outcome::Failed);
 }
 
 fn gaps(answers: impl IntoIterator<Item = Reply>) -> Vec<u64> {

@@ -95,8 +95,40 @@ fn a_message_that_github_is_catching_up_is_retried_for_some_seconds() {
             (5, Outcome::Failed),
         ),
         (
-            mutation(),
+            graphql(
+                "mutation M($i: ID = 1) { a: addStar(input: { b: $i }) @skip(if: false) { c } }",
+            ),
             errors(json!({ "a": null }), no_node.clone()),
+            (5, Outcome::Failed),
+        ),
+        (
+            mutation(),
+            errors(json!(null), no_node.clone()),
+            (1, Outcome::Unknown),
+        ),
+        (
+            mutation(),
+            errors(json!({ "a": null, "b": null }), no_node.clone()),
+            (1, Outcome::Unknown),
+        ),
+        (
+            mutation(),
+            errors(json!(null), json!({ "message": no_node["message"] })),
+            (1, Outcome::Unknown),
+        ),
+        (
+            mutation(),
+            errors(json!(null), json!({ "type": "FORBIDDEN", "path": ["b"] })),
+            (1, Outcome::Unknown),
+        ),
+        (
+            graphql("mutation { ...F } fragment F on Mutation { a b }"),
+            errors(json!(null), no_node.clone()),
+            (1, Outcome::Unknown),
+        ),
+        (
+            request("PUT", "/repos/o/r/pulls/1/merge"),
+            reply(405).message("Merge already in progress"),
             (5, Outcome::Failed),
         ),
         (
@@ -109,7 +141,7 @@ fn a_message_that_github_is_catching_up_is_retried_for_some_seconds() {
             errors(json!({ "a": null }), deep.clone()),
             (1, Outcome::Unknown),
         ),
-        (mutation(), errors(json!(null), deep), (1, Outcome::Failed)),
+        (mutation(), errors(json!(null), deep), (1, Outcome::Unknown)),
         (
             graphql("{ a b }"),
             errors(json!({ "b": 1 }), no_node),
@@ -208,7 +240,7 @@ fn what_cannot_be_found_is_retried_only_if_a_recent_write_explains_it() {
             true,
         ),
         (
-            graphql("mutation { createRef }"),
+            graphql(r#"mutation { createRef(input: { name: "refs/heads/b" }) { a } }"#),
             get("/repos/o/r/branches/b"),
             absent(),
             true,
@@ -230,6 +262,85 @@ fn what_cannot_be_found_is_retried_only_if_a_recent_write_explains_it() {
         harness.pass(secs(10));
         assert_eq!(attempts(&mut harness, request, refusal).0, 1, "{what}");
     }
+}
+
+/// Each row is a write, a request, its refusal, and whether that is retried. `~` is a repository.
+#[test]
+fn a_refusal_is_explained_only_by_a_write_of_the_thing_that_it_names() {
+    let parsed = |text: &str| match text.replace('~', "/repos/o/r") {
+        text if !text.contains('/') => graphql(&text),
+        text => {
+            let words = Vec::from_iter(text.splitn(3, ' '));
+            request(words[0], words[1]).map(|_| words.get(2).unwrap_or(&"").to_string())
+        }
+    };
+    let rows = r#"
+        PUT ~/branches/a/protection | GET ~/branches/b/protection | 404 Not Found | no
+        PUT ~/branches/a/protection | GET ~/branches/a/protection | 404 Not Found | yes
+        PUT ~/issues/1/labels | GET ~/labels/nope | 404 Not Found | no
+        PUT /user/starred/o/r | GET ~/pages | 404 Not Found | no
+        mutation { addComment { createdAt } } | GET ~/contents/a | 404 Not Found | no
+        mutation { createIssue { id } } | GET ~/contents/a | 404 Not Found | no
+        mutation { createIssue { id } } | GET ~/issues/1 | 404 Not Found | yes
+        POST ~/labels {"name":"a"} | { a } | 200 Could not resolve to a Repository with the name 'a/gone'. | no
+        POST /user/repos {"name":"new"} | { a } | 200 Could not resolve to a Repository with the name 'a/new'. | yes
+        POST ~/issues | DELETE ~/issues/77/labels/stale | 404 Label does not exist | no
+        PATCH ~ {"name":"r"} | GET ~/pages | 404 Not Found | no
+        PATCH /repos/o/old {"name":"r"} | GET ~/pages | 404 Not Found | yes
+        POST ~/labels {"name":"a"} | POST ~/pulls | 422 No commits between a and b | no
+        PUT ~/contents/a | POST ~/pulls | 422 No commits between a and b | yes
+        POST ~/git/refs {"ref":"refs/heads/feat"} | PUT ~/contents/a | 404 Branch feat not found | yes
+        POST ~/git/refs {"ref":"refs/heads/feat"} | PUT ~/contents/a | 404 Branch old not found | no
+        POST ~/git/refs {"ref":"refs/heads/feat"} | GET ~/branches/old | 404 Branch not found | no
+        POST ~/git/refs {"ref":"refs/heads/feat"} | GET ~/branches/feat/protection | 404 Branch not protected | no
+        POST ~/git/refs {"ref":"refs/heads/feat"} | GET ~/contents/a?ref=feat | 404 Not Found | no
+        POST ~/git/refs {"ref":"refs/heads/feat"} | GET ~/compare/main...feat | 404 Not Found | yes
+        POST /repos/me/r/git/refs | GET ~/compare/main...me:feat | 404 Not Found | yes
+        POST /repos/me/r/git/refs | POST ~/pulls {"head":"me:feat"} | 422 Head sha can't be blank | yes
+        POST /repos/me/r/git/refs | POST ~/pulls {"head":"feat"} | 422 Head sha can't be blank | no
+        POST ~/issues | GET /repositories/5/issues/1 | 404 Not Found | yes
+        POST ~/issues | POST /repos/o/plan/issues/3/sub_issues {"sub_issue_id":1} | 404 Not Found | yes
+        POST ~/releases | GET ~/releases/latest | 404 Not Found | yes
+        mutation { mergePullRequest { a } } | PUT ~/pulls/2/merge | 405 Pull Request is not mergeable | yes
+        POST ~/git/commits | PATCH ~/git/refs/heads/main | 422 Reference cannot be updated | yes"#;
+    for row in rows.trim().lines() {
+        let cells = Vec::from_iter(row.split('|').map(str::trim));
+        let refusal = match cells[2].split_once(' ').unwrap() {
+            ("200", message) => errors(
+                json!({ "a": null, "b": 1 }),
+                json!({ "type": "NOT_FOUND", "message": message }),
+            ),
+            (status, message) => reply(status.parse().unwrap()).message(message),
+        };
+        let mut harness = fresh();
+        harness.call(parsed(cells[0])).unwrap();
+        let (times, _) = attempts(&mut harness, parsed(cells[1]), refusal);
+        assert_eq!(times > 1, cells[3] == "yes", "{row}");
+    }
+}
+
+#[test]
+fn a_status_that_the_caller_accepts_is_delivered_at_once() {
+    for (status, accepted, times) in [(404, 404, 1), (202, 202, 1), (404, 422, 5)] {
+        let mut harness = fresh();
+        harness.call(request("POST", "/repos/o/r/issues")).unwrap();
+        let options =
+            CallOptions::new().accepting(&[http::StatusCode::from_u16(accepted).unwrap()]);
+        let issue = get("/repos/o/r/issues/1").options(options);
+        assert_eq!(attempts(&mut harness, issue, reply(status)).0, times);
+    }
+}
+
+#[test]
+fn a_revoked_token_is_retried_by_one_of_the_reads_in_flight() {
+    let mut harness = fresh();
+    harness.call(get("/users/a")).unwrap();
+    harness.github(|_| reply(401).taking(millis(50)));
+    for n in 0..8 {
+        harness.start(get(&format!("/users/u{n}")));
+    }
+    harness.run();
+    assert_eq!(harness.sent.len(), 1 + 8 + 1);
 }
 
 #[test]
@@ -274,6 +385,53 @@ fn server_load_holds_only_the_request_that_met_it() {
     harness.call(get("/user")).unwrap();
     assert_eq!(harness.send_times(), [0, 1, 5]);
     assert_eq!(harness.take(commits).unwrap().status(), 200);
+}
+
+#[test]
+fn a_429_that_names_no_limit_is_server_load_only_where_the_description_says_so() {
+    for (path, message, pauses_all) in [
+        ("/repos/o/r/commits", "Too many requests", false),
+        (
+            "/repos/o/r/commits",
+            "You have exceeded a secondary rate limit",
+            true,
+        ),
+        ("/repos/o/r/issues", "Too many requests", true),
+    ] {
+        let mut harness = Harness::new(no_jitter());
+        harness
+            .script([reply(429).message(message)])
+            .call(get(path))
+            .unwrap();
+        assert_eq!(harness.now >= secs(60), pauses_all, "{path} {message}");
+    }
+}
+
+#[test]
+fn those_who_wait_to_poll_go_one_in_each_interval() {
+    let mut harness = Harness::shared(no_jitter());
+    harness.github(|_| reply(200).with("x-poll-interval", 60).taking(millis(100)));
+    harness.call(get("/notifications")).unwrap();
+    for n in 0..4 {
+        let request = get(&format!("/notifications?since={n}"));
+        match n % 2 {
+            0 => harness.start(request),
+            _ => harness.start_on(&Harness::process(no_jitter(), n), request),
+        };
+    }
+    harness.run();
+    assert_eq!(harness.send_times(), [0, 60, 120, 180, 240]);
+}
+
+#[test]
+fn a_poll_interval_counts_against_max_wait() {
+    let mut harness = fresh();
+    harness.github(|_| reply(200).with("x-poll-interval", 60));
+    harness.call(get("/events")).unwrap();
+    assert_eq!(
+        exceeded(harness.call(get("/events"))).limit,
+        Limit::PollInterval
+    );
 }
 
 #[test]

@@ -37,3 +37,16 @@ fn a_login_to_another_host_is_named() {
     let run = Finished::from(command.env_remove("GH_TOKEN").output().unwrap());
     assert_says(&run.exits(0), "--hostname git.example");
 }
+
+#[test]
+fn a_very_large_answer_is_judged_where_it_is_held_whole() {
+    let scene = Scene::new();
+    let tree = |end: &str| {
+        let body = format!(r#"{{"sha":"{}","truncated":{end}"#, "a".repeat(9 << 20));
+        let answer = http::Response::builder().header("content-type", "application/json");
+        scene.script([Action::Answer(answer.body(body.into()).unwrap())]);
+        scene.api(&["repos/acme/web/git/trees/main", "-q", ".truncated"])
+    };
+    assert_says(&tree("true}").exits(0), "GitHub truncated it");
+    assert_says(&tree("tr").exits(1), "breaks off");
+}

@@ -85,9 +85,10 @@ impl Client {
         assert_eq!(self.run("--max-wait 0", &[]).exits(0).stdout.trim(), "240");
         let spent = self.sandbox.summary().quota;
 
-        // Only the relay keeps answers, so a free page is also one that did not bypass it.
+        // Only the relay keeps answers, so a free page is also one that did not bypass it. The first
+        // page is fetched anew, for its link to the last.
         assert_eq!(self.run("--max-wait 0", &[]).exits(0).stdout.trim(), "240");
-        assert_eq!(self.sandbox.summary().quota, spent);
+        assert_eq!(self.sandbox.summary().quota, spent + 1);
 
         self.on_next_write(Action::Refuse(refusal));
         let outlasted = self.run("--max-wait 1m", &["late"]).exits(0);

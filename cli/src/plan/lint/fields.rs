@@ -97,6 +97,17 @@ pub fn mistakes(operation: &'static Operation, query: &str, body: Option<&Value>
     mistakes
 }
 
+pub fn graphql_mistake(body: &Value) -> Option<Mistake> {
+    let mut keys = body.as_object().into_iter().flat_map(Map::keys);
+    body["query"].is_null().then(|| Mistake::Missing {
+        within: String::new(),
+        names: vec!["query".into()],
+        found: keys
+            .find(|key| *key != "query" && is_near(key, "query"))
+            .cloned(),
+    })
+}
+
 /// Holds `value` to all of `schemas`. `within` names it, as in `files[].`.
 fn check(schemas: &[&Schema], value: &Value, within: &str, mistakes: &mut Vec<Mistake>) {
     let mut all = Vec::new();
@@ -174,10 +185,19 @@ fn check_object(
 
 /// What `object` lacks. Of each list, any one name would do.
 fn lacking(schema: &Schema, object: &Map<String, Value>) -> Vec<Vec<String>> {
-    let required = schema
-        .required
-        .iter()
-        .filter(|name| !object.contains_key(*name));
+    let is_nullable = |name: &str| {
+        let mut shapes = Vec::new();
+        schema
+            .property(name)
+            .inspect(|it| flatten(it, true, &mut shapes));
+        shapes.is_empty() || shapes.iter().any(|it| it.nullable)
+    };
+    let is_lacking = |name: &&String| {
+        object
+            .get(*name)
+            .is_none_or(|it| it.is_null() && !is_nullable(name))
+    };
+    let required = schema.required.iter().filter(is_lacking);
     let mut lists = Vec::from_iter(required.map(|name| vec![name.clone()]));
     for alternatives in [&schema.one_of, &schema.any_of] {
         let first_lacking = |it: &Schema| lacking(it.resolved(), object).into_iter().next();
@@ -205,7 +225,7 @@ fn flatten<'a>(schema: &'a Schema, alternatives: bool, into: &mut Vec<&'a Schema
 }
 
 /// Whether `given` is a slip for `name`: one edit away, or the same but for case and separators.
-fn is_near(given: &str, name: &str) -> bool {
+pub fn is_near(given: &str, name: &str) -> bool {
     let letters = |text: &str| text.replace(['_', '-'], "").to_ascii_lowercase();
     given.len().abs_diff(name.len()) <= 3
         && (letters(given) == letters(name)

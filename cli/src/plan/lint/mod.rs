@@ -77,7 +77,7 @@ impl Lint {
 
         let in_path = placeholders::in_path(&step.path);
         let in_body = body.and_then(|body| placeholders::in_body(body, is_graphql));
-        for (field, found) in [("path", in_path), ("body", in_body)] {
+        for (field, found) in [("path", in_path.as_deref()), ("body", in_body)] {
             let Some(found) = found else { continue };
             self.add(step.line, "placeholder", format!("{field} {found}"), || {
                 let found = quote(found);
@@ -87,15 +87,22 @@ impl Lint {
                 }
             });
         }
-        // A placeholder explains a path that does not fit.
-        if in_path.is_none() && !(is_graphql && step.method == Method::POST) {
+        let body = body.or(step.body.is_empty().then_some(&Value::Null));
+        if is_graphql && step.method == Method::POST {
+            for mistake in body.into_iter().flat_map(fields::graphql_mistake) {
+                let message = || mistake.message("POST graphql");
+                self.add(step.line, mistake.event(), mistake.key(), message);
+            }
+        } else if in_path.is_none() {
+            // A placeholder would explain a path that does not fit.
             self.check_route(request, body);
         }
     }
 
     fn check_route(&mut self, request: &Request<'_>, body: Option<&Value>) {
         let Request { step, path, .. } = *request;
-        let Some(found) = request.found.filter(|found| paths::fits(found)) else {
+        let fits = |found: &&Match<'_>| paths::fits(found) && !paths::has_empty_segment(path);
+        let Some(found) = request.found.filter(fits) else {
             let mistake = paths::Mistake::of(&step.method, path, request.found);
             return self.add(step.line, mistake.event(), mistake.key(), || {
                 mistake.message()
@@ -105,7 +112,6 @@ impl Lint {
             return;
         };
         let query = request.uri.query().unwrap_or_default();
-        let body = body.or(step.body.is_empty().then_some(&Value::Null));
         for mistake in fields::mistakes(operation, query, body) {
             let route = paths::name(found.route);
             let key = format!("{route} {}", mistake.key());

@@ -4,6 +4,7 @@ use ghpace_core::unstable::routes;
 use http::Method;
 use percent_encoding::percent_decode_str;
 
+use super::fields::is_near;
 use super::{Message, quote};
 use crate::description::{Match, Operation, Route, Schema, Type, find};
 
@@ -32,6 +33,9 @@ pub struct Mistake<'a> {
 
 enum Kind {
     Path,
+    EmptySegment,
+    /// A parameter that may hold slashes has taken in a misspelt end of this route.
+    Misspelt(&'static Route),
     /// The routes that the path has with other methods.
     Method(Vec<&'static Route>),
     /// The path has this route's form, but a value that it cannot take.
@@ -49,9 +53,12 @@ impl<'a> Mistake<'a> {
         let others = METHODS.iter().filter_map(|other| find(other, path));
         let others = Vec::from_iter(others.filter(fits).map(|other| other.route));
         let kind = match found.and_then(|found| Some((found.route, misfit(found)?))) {
+            _ if has_empty_segment(path) => Kind::EmptySegment,
             _ if !others.is_empty() => Kind::Method(others),
             Some((route, misfit)) => Kind::Value(route, misfit),
-            None => Kind::Path,
+            None => found
+                .and_then(misspelt_end)
+                .map_or(Kind::Path, Kind::Misspelt),
         };
         Self { method, path, kind }
     }
@@ -59,14 +66,19 @@ impl<'a> Mistake<'a> {
     pub fn event(&self) -> &'static str {
         match self.kind {
             Kind::Method(_) => "unknown_method",
-            Kind::Path | Kind::Value(..) => "unknown_path",
+            _ => "unknown_path",
         }
     }
 
     /// The same for paths that differ only in their names and numbers.
     pub fn key(&self) -> String {
         let endpoint = routes::guess_endpoint(&self.path.to_ascii_lowercase()).join("/");
-        format!("{} {}", self.method, quote(&endpoint))
+        let shape = match self.kind {
+            Kind::EmptySegment => "//",
+            Kind::Misspelt(route) => route.path(),
+            _ => "",
+        };
+        format!("{} {} {shape}", self.method, quote(&endpoint))
     }
 
     pub fn message(&self) -> Message {
@@ -89,6 +101,8 @@ impl<'a> Mistake<'a> {
                 ))
             }
             Kind::Path if *path == "/graphql" => plain(format!("graphql takes POST, not {method}")),
+            Kind::EmptySegment => plain(format!("{shown} has an empty segment")),
+            Kind::Misspelt(route) => unknown(Some(route)),
             Kind::Path => unknown(nearest(method, path)),
             Kind::Value(route, misfit) => match nearest(method, path) {
                 Some(other) if other.path() != route.path() && is_misspelling(misfit, other) => {
@@ -126,7 +140,38 @@ pub fn name(route: &Route) -> String {
 
 /// Whether each of a path's values is one that its parameter can take.
 pub fn fits(found: &Match<'_>) -> bool {
-    misfit(found).is_none()
+    misfit(found).is_none() && misspelt_end(found).is_none()
+}
+
+pub fn has_empty_segment(path: &str) -> bool {
+    path.contains("//")
+}
+
+/// The longer route that the path would have, but for slips in the words at its end.
+fn misspelt_end(found: &Match<'_>) -> Option<&'static Route> {
+    let (start, _) = found.route.path().split_once("{+")?;
+    let (_, value) = found.parameters().last()?;
+    let (_, end) = value.split_once('/')?;
+    let is_meant = |route: &&Route| {
+        let rest = route
+            .path()
+            .strip_prefix(start)
+            .filter(|it| it.starts_with("{+"));
+        let Some((_, words)) = rest.and_then(|it| it.split_once('/')) else {
+            return false;
+        };
+        let mut given = end.rsplit('/');
+        let is_given = |word: &str| {
+            given
+                .next()
+                .is_some_and(|it| word.starts_with('{') || is_near(it, word))
+        };
+        route.method() == found.route.method() && words.rsplit('/').all(is_given)
+    };
+    // A route that goes on after the parameter has been spelt out to its end.
+    let mut routes = Route::all().iter();
+    let is_last = found.route.path().rsplit('/').next()?.starts_with("{+");
+    is_last.then(|| routes.find(is_meant)).flatten()
 }
 
 fn misfit(found: &Match<'_>) -> Option<Misfit> {

@@ -54,6 +54,11 @@ fn an_unknown_path_gets_the_nearest_route() {
             "POST ~/pulls/{pull_number}/reviews",
         ),
         ("GET ~/issues/coments", "GET ~/issues/comments"),
+        (
+            "GET ~/branches/main/protecton",
+            "GET ~/branches/{branch}/protection",
+        ),
+        ("GET ~/commits/fix/a/statsu", "GET ~/commits/{ref}/status"),
         ("GET /repo/acme/web", "GET ~"),
         ("GET /repos/acme", "GET ~"),
         ("GET /user/repso", "GET /user/repos"),
@@ -78,6 +83,18 @@ fn an_unknown_path_gets_the_nearest_route() {
 fn other_mistakes_are_named() {
     for (request, message) in [
         ("PUT ~/issues/7", "~/issues/7 takes GET or PATCH, not PUT"),
+        (
+            "DELETE /repos//acme/web",
+            "/repos//acme/web has an empty segment",
+        ),
+        (
+            r#"POST graphql {"qeury":"{a}"}"#,
+            "POST graphql needs `query`; the body lacks it, and has `qeury`",
+        ),
+        (
+            r#"POST ~/issues {"title":null}"#,
+            "POST ~/issues needs `title`; the body lacks it",
+        ),
         ("GET graphql", "graphql takes POST, not GET"),
         (
             "GET ~/issues/null",
@@ -118,6 +135,26 @@ fn leftover_placeholders_are_found() {
         ("GET /repos/{owner}/{repo}", "path", "{owner}"),
         ("GET ~/issues/${n}", "path", "${n}"),
         ("GET /repos/$OWNER/web", "path", "$OWNER"),
+        ("GET /repos/acme/${REPO:-web}", "path", "${REPO:-web}"),
+        ("GET /repos/acme/${1}", "path", "${1}"),
+        ("GET /repos/$owner/web", "path", "$owner"),
+        ("GET /repos/<owner>/web", "path", "<owner>"),
+        ("GET /repos/%7Bowner%7D/web", "path", "{owner}"),
+        (
+            r#"POST ~/issues {"title":"Fix foo() in ${z}"}"#,
+            "body",
+            "${z}",
+        ),
+        (
+            r#"POST ~/issues {"title":"See https://a.example/{owner}"}"#,
+            "body",
+            "{owner}",
+        ),
+        (
+            r#"POST graphql {"query":"{user(login:\"${owner}\"){id}}"}"#,
+            "body",
+            "${owner}",
+        ),
         ("GET /repos/:owner/:repo", "path", ":owner"),
         ("GET ~/issues{/number}", "path", "{/number}"),
         (
@@ -161,6 +198,12 @@ fn ordinary_lines_draw_nothing() {
         "DELETE ~/labels/area/docs",
         "POST ~/labels?name=bug",
         "POST ~/forks",
+        "GET ~/contents/app/$id/%7Bid%7D.ts",
+        "GET ~/branches/release/1.0",
+        "GET ~/commits/fix/a/status",
+        r#"POST ~/issues {"title":"GET /users/{id} returns 500"}"#,
+        r#"POST ~/pulls/1/comments {"body":"a","in_reply_to":3}"#,
+        r#"PUT ~/branches/main/protection {"required_status_checks":{"strict":true,"checks":[]},"enforce_admins":null,"required_pull_request_reviews":null,"restrictions":null}"#,
         r#"POST ~/issues/7/labels ["bug"]"#,
         r#"POST ~/issues/{{issue.number}}/comments {"body":"See {{issue.html_url}}"}"#,
         r#"POST ~/issues {"title":"Use ${{ github.sha }} and ${{secrets.A}}","brand_new":1}"#,

@@ -50,9 +50,7 @@ impl Responder for PassThrough {
         let mut options = CallOptions::new()
             .caller(caller.id)
             .keep_redirects(true)
-            .verbatim(true)
-            // These two page by the link to the next page alone.
-            .ignores_last_page(matches!(caller.kind, ClientKind::Gh | ClientKind::Octokit));
+            .verbatim(true);
         if let Some(priority) = priority_of(request.headers()) {
             options = options.priority(priority);
         }

@@ -12,6 +12,8 @@ use crate::tag::Tag;
 pub(super) struct Operation {
     pub(super) is_mutation: bool,
     pub(super) notifications: u32,
+    /// The fields at the top of its mutations. A fragment stands there as two, since it may hold several.
+    pub(super) mutations: Vec<String>,
     /// A hash of its names and page sizes, which decide its cost.
     pub(super) selection: Tag,
 }
@@ -33,6 +35,7 @@ pub(super) fn operation(body: Payload<'_>) -> Operation {
         .unwrap_or(Operation {
             is_mutation: true,
             notifications: 0,
+            mutations: vec![String::new(); 2],
             selection: Tag(0),
         })
 }
@@ -43,6 +46,7 @@ impl Envelope {
         let mut definitions: Vec<Vec<&str>> = Vec::new();
         let (mut depth, mut between_definitions, mut notifications) = (0usize, true, 0u32);
         let (mut previous, mut selection) = ("", Vec::new());
+        let (mut mutations, mut is_in_selection) = (Vec::new(), false);
         for token in Lexer::new(&self.query) {
             let token = token.ok()?;
             match token.kind() {
@@ -53,6 +57,19 @@ impl Envelope {
                 _ => {}
             }
             between_definitions = false;
+            if depth == 0 {
+                is_in_selection = token.kind() == TokenKind::LCurly;
+            }
+            let keyword = definitions.last().and_then(|words| words.first());
+            if depth == 1 && is_in_selection && keyword == Some(&"mutation") {
+                match token.kind() {
+                    TokenKind::Name if previous != "@" => mutations.push(token.data().to_owned()),
+                    // What came before was an alias.
+                    TokenKind::Colon => drop(mutations.pop()),
+                    TokenKind::Spread => mutations.extend([String::new(), String::new()]),
+                    _ => {}
+                }
+            }
             match token.kind() {
                 TokenKind::LCurly => depth += 1,
                 TokenKind::LParen => {
@@ -98,6 +115,7 @@ impl Envelope {
         Some(Operation {
             is_mutation,
             notifications: if is_mutation { notifications } else { 0 },
+            mutations: if is_mutation { mutations } else { Vec::new() },
             selection: Tag::of(selection),
         })
     }

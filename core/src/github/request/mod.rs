@@ -38,6 +38,8 @@ pub(crate) struct Profile {
     pub(crate) resource: Option<&'static str>,
     /// How many things it creates that notify people.
     pub(crate) notifications: u32,
+    /// For GraphQL, how many mutations it runs, one after another.
+    pub(crate) mutations: usize,
     /// For GraphQL, what the document selects.
     pub(crate) selection: Option<Tag>,
     /// Whether doing it twice is harmless, by its nature or on the caller's word.
@@ -72,6 +74,7 @@ impl Profile {
                 (None, _) => Some("core"),
             },
             notifications: route.map_or(seems_to_notify, Route::notifies).into(),
+            mutations: 0,
             selection: (endpoint == ["graphql"]).then_some(Tag(0)),
             repeatable: only_reads
                 || head.method.is_idempotent()
@@ -95,6 +98,7 @@ impl Profile {
                 Class::Read
             },
             notifications: operation.notifications,
+            mutations: operation.mutations.len(),
             selection: Some(operation.selection),
             repeatable: rest.repeatable || !operation.is_mutation,
             ..rest
@@ -104,4 +108,9 @@ impl Profile {
     pub(crate) fn is_graphql(&self) -> bool {
         self.selection.is_some()
     }
+}
+
+/// The names of the mutations that a GraphQL request runs.
+pub(crate) fn mutations_in(body: Payload<'_>) -> Vec<String> {
+    graphql::operation(body).mutations
 }

@@ -1,14 +1,16 @@
 //! What the body of a refusal, of a GraphQL answer or of `/rate_limit` says.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use http::HeaderMap;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
 use super::headers::reading_of;
-use crate::github::lag::Missing;
+use crate::github::lag::{Missing, slug};
+use crate::github::request::Profile;
+use crate::github::routes::Route;
 use crate::ledger::Reading;
 
 const SECONDARY_PHRASES: &[&str] = &["secondary rate limit", "abuse detection", "too quickly"];
@@ -25,7 +27,11 @@ const FAULT_PHRASES: &[&str] = &["something went wrong", "respond to your reques
 const TIMEOUT_PHRASES: &[&str] = &["respond to your request in time", "result of a timeout"];
 
 /// These pass by themselves, whoever made the write that GitHub is catching up with.
-const PASSING_PHRASES: &[&str] = &["base branch was modified", "could not resolve to a node"];
+const PASSING_PHRASES: &[&str] = &[
+    "base branch was modified",
+    "could not resolve to a node",
+    "merge already in progress",
+];
 /// These are about a branch or a commit, which a request often names outside its path.
 const GIT_PHRASES: &[&str] = &[
     "base does not exist",
@@ -38,10 +44,15 @@ const GIT_PHRASES: &[&str] = &[
     "no commits between",
     "no ref found",
     "not mergeable",
+    "object does not exist",
+    "reference cannot be updated",
+    "reference update failed",
     "repository is empty",
     "sha can't be blank",
+    "sha does not exist",
 ];
 const MISSING_PHRASES: &[&str] = &["could not resolve", "does not exist", "not found"];
+const ISSUE_WORDS: &[&str] = &["issue", "pull request", "pullrequest"];
 
 /// `/rate_limit` lists many more. Those are learnt when they are used, which keeps the ledger small.
 const SURVEYED: &[&str] = &["core", "graphql", "search", "code_search"];
@@ -60,6 +71,8 @@ pub(super) struct ErrorBody {
     pub(super) says_fault: bool,
     pub(super) says_timeout: bool,
     pub(super) says_overloaded: bool,
+    /// It is a message of GitHub's, and not just a status.
+    pub(super) has_message: bool,
     /// What all its errors say is missing.
     pub(super) missing: Option<Missing>,
 }
@@ -69,11 +82,19 @@ pub(super) struct ErrorBody {
 struct Document {
     message: Value,
     errors: Value,
-    data: Option<BTreeMap<String, Option<IgnoredAny>>>,
+    /// It is there, if only as null, once GitHub has begun to run a GraphQL document.
+    #[serde(deserialize_with = "present")]
+    data: Option<Fields>,
+}
+
+type Fields = BTreeMap<String, Option<IgnoredAny>>;
+
+fn present<'de, D: Deserializer<'de>>(data: D) -> Result<Option<Fields>, D::Error> {
+    Ok(Some(Option::deserialize(data)?.unwrap_or_default()))
 }
 
 impl ErrorBody {
-    pub(super) fn read(body: &[u8], is_graphql_answer: bool) -> Self {
+    pub(super) fn read(profile: &Profile, body: &[u8], is_graphql_answer: bool) -> Self {
         let document = serde_json::from_slice(body).unwrap_or_else(|_| {
             // A proxy or an old server may refuse in plain text. A GraphQL answer that does not
             // parse is one too large to read whole, and its text is users' content.
@@ -116,24 +137,36 @@ impl ErrorBody {
             [] => missing_in(&document.message).map(|missing| vec![missing]),
             errors => errors.iter().map(missing_in).collect(),
         };
+        let missing = missing
+            .and_then(|all| all.into_iter().max())
+            .filter(|_| fields.is_some() || !is_within_result);
+        // Mutations run in turn, so one that has no error of its own may have run.
+        let failed = BTreeSet::from_iter(errors.iter().filter_map(|it| it["path"][0].as_str()));
+        let has_begun = missing.is_some() || (fields.is_some() && !failed.is_empty());
+        let another_may_have_run = has_begun && failed.len().max(1) < profile.mutations;
+        let may_shed_load = profile.route.is_some_and(Route::may_shed_load);
+        let says_secondary = errors_say_secondary || mentions(&document.message, SECONDARY_PHRASES);
         Self {
             has_data,
+            has_message: body.trim_ascii_start().starts_with(b"{") && document.message.is_string(),
             says_fault: is_fault && !errors.iter().any(is_too_heavy),
             says_timeout: own_errors().any(|error| {
                 is(&error["type"], &["TIMEOUT"]) || mentions(&error["message"], TIMEOUT_PHRASES)
             }),
-            says_overloaded: mentions(&document.message, &["server load"]),
-            missing: missing
-                .and_then(|all| all.into_iter().max())
-                .filter(|_| fields.is_some() || !is_within_result),
+            says_overloaded: mentions(&document.message, &["server load"])
+                || (may_shed_load && !says_secondary && !mentions(&document.message, &["limit"])),
+            missing,
             says_primary: mentions(&document.message, PRIMARY_PHRASES)
                 || errors
                     .iter()
                     .any(|error| is(&error["type"], &["RATE_LIMITED", "RATE_LIMIT"])),
-            says_secondary: errors_say_secondary || mentions(&document.message, SECONDARY_PHRASES),
+            says_secondary,
             errors_say_secondary,
             has_errors: !errors.is_empty(),
-            may_have_run: is_fault || has_data || (fields.is_some() && is_within_result),
+            may_have_run: is_fault
+                || has_data
+                || another_may_have_run
+                || (fields.is_some() && is_within_result),
         }
     }
 }
@@ -146,12 +179,19 @@ fn missing_in(error: &Value) -> Option<Missing> {
             &error["field"],
             &["base", "head", "head_sha", "target_commitish"],
         );
-    match () {
-        () if says(PASSING_PHRASES) => Some(Missing::ForNow),
-        () if says(GIT_PHRASES) || is_bad_ref => Some(Missing::InRepository),
-        () if says(MISSING_PHRASES) || is(&error["code"], &["missing"]) => Some(Missing::InPath),
-        () => None,
-    }
+    let message = error.as_str().or(error["message"].as_str());
+    let message = message.unwrap_or_default().to_ascii_lowercase();
+    let branch = (message.strip_prefix("branch ")).and_then(|it| it.strip_suffix(" not found"));
+    let name = branch.or(message.split('\'').nth(1));
+    Some(match name {
+        _ if says(PASSING_PHRASES) => Missing::ForNow,
+        _ if says(GIT_PHRASES) || is_bad_ref => Missing::Git,
+        _ if message == "not found" || is(&error["code"], &["missing"]) => Missing::InPath,
+        _ if !says(MISSING_PHRASES) => return None,
+        Some(name) => Missing::Named(slug(name)),
+        None if says(ISSUE_WORDS) => Missing::Issue,
+        None => Missing::AtEndOfPath,
+    })
 }
 
 fn is(value: &Value, words: &[&str]) -> bool {

@@ -1,8 +1,10 @@
 //! Tells when a success leaves things out that no further page will bring.
 
 use http::{HeaderMap, Uri};
+use serde_json::Value;
 
-use super::json::{count, has, length, members};
+use super::json::{count, has, length, members, values_of};
+use super::text;
 use crate::github::pages::{Page, link};
 use crate::github::request::Profile;
 use crate::github::routes::Route;
@@ -29,6 +31,23 @@ const SEARCH_COUNTS: &[&str] = &[
     "userCount",
 ];
 
+/// Why an answer is not whole, as far as its headers tell.
+pub(crate) fn withheld(headers: &HeaderMap) -> Option<&'static str> {
+    let is_partial = text(headers, "x-github-sso")?.starts_with("partial-results");
+    is_partial.then_some(
+        "GitHub left out the organizations that use single sign-on: authorize the token for them",
+    )
+}
+
+/// Whether some search in a GraphQL answer is at its last page, and counts more than it can give.
+fn ends_a_search(value: &Value) -> bool {
+    let is_over = |name: &&str| value[*name].as_u64() > Some(MOST_HITS as u64);
+    (value["pageInfo"]["hasNextPage"] == false && SEARCH_COUNTS.iter().any(is_over))
+        || value
+            .as_object()
+            .is_some_and(|it| it.values().any(ends_a_search))
+}
+
 /// Why a document is not the whole of what was asked for, if it is not.
 pub(crate) fn cut_short(
     profile: &Profile,
@@ -37,9 +56,13 @@ pub(crate) fn cut_short(
     body: &[u8],
 ) -> Option<&'static str> {
     if profile.is_graphql() {
-        let is_last = has(body, "hasNextPage", "false") && !has(body, "hasNextPage", "true");
-        let is_over = |name: &&str| count(body, name) > Some(MOST_HITS);
-        return (is_last && SEARCH_COUNTS.iter().any(is_over)).then_some(SEARCH_ENDS);
+        if has(body, "isTruncated", "true") {
+            return Some("GitHub truncated a file's text: ask for it raw");
+        }
+        let has_count = |name: &&str| values_of(body, name).next().is_some();
+        let ends = SEARCH_COUNTS.iter().any(has_count)
+            && serde_json::from_slice(body).is_ok_and(|answer: Value| ends_a_search(&answer));
+        return ends.then_some(SEARCH_ENDS);
     }
     let path = profile.route.map_or("", Route::path);
     let is_list_of_runs = path.contains("/actions/") && path.ends_with("/runs");
@@ -88,13 +111,17 @@ pub(crate) fn cut_short(
         "pulls/{pull_number}/commits" => reaches(250, length(body)).then_some(
             "GitHub lists at most 250 commits of a pull request: list those of its branch",
         ),
-        "contents/{+path}" if has(body, "encoding", "\"none\"") => {
+        "contents/{+path}" | "readme" | "readme/{+dir}" if has(body, "encoding", "\"none\"") => {
             Some("GitHub leaves out the content of a file over 1 MB: ask for it raw")
         }
-        "contents/{+path}" => (length(body).or_else(|| length_of("entries")) >= Some(1000))
-            .then_some("GitHub lists at most 1,000 files of a directory: ask for its tree"),
+        "contents" | "contents/{+path}" => (length(body).or_else(|| length_of("entries"))
+            >= Some(1000))
+        .then_some("GitHub lists at most 1,000 files of a directory: ask for its tree"),
         "/gists/public" => {
             reaches(3000, length(body)).then_some("GitHub lists at most 3,000 public gists")
+        }
+        path if path.contains("events") => {
+            reaches(300, length(body)).then_some("GitHub lists only the latest 300 events")
         }
         _ => None,
     }

@@ -8,19 +8,27 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::text;
+use crate::github::request::Profile;
 
 /// Whether the answer is JSON of GitHub's own making. A user's file may be called JSON, and be anything.
-pub(crate) fn is_document(request: &HeaderMap, response: &HeaderMap) -> bool {
+pub(crate) fn is_document(profile: &Profile, request: &HeaderMap, response: &HeaderMap) -> bool {
     let media_type = text(response, CONTENT_TYPE).and_then(|it| it.split(';').next());
     let media_type = media_type.unwrap_or_default().trim().to_ascii_lowercase();
-    let is_github_json = media_type.starts_with("application/vnd.github")
-        && media_type.ends_with("+json")
-        && !(media_type.contains(".raw") || media_type.contains(".html"));
-    let accept = text(request, ACCEPT).unwrap_or_default();
-    // `raw+json` also asks for issues and comments, whose answer is then called plain JSON.
-    let asks_for_file = accept.contains("octet-stream") || accept.ends_with(".raw");
-    (media_type == "application/json" || is_github_json)
-        && !asks_for_file
+    // On other routes, `raw` and `html` only choose the form of the text within the JSON.
+    let serves_files = profile.route.is_none_or(|route| {
+        let words = ["/assets/", "/blobs/", "/contents", "/license", "/readme"];
+        words.iter().any(|word| route.path().contains(word))
+    });
+    let names_file = |types: &str| {
+        [".html", ".raw", "octet-stream"]
+            .iter()
+            .any(|it| types.contains(it))
+    };
+    let is_file = serves_files
+        && !profile.is_graphql()
+        && (names_file(&media_type) || text(request, ACCEPT).is_some_and(names_file));
+    (media_type == "application/json" || media_type.ends_with("+json"))
+        && !is_file
         && !response.contains_key(CONTENT_DISPOSITION)
 }
 
@@ -32,7 +40,7 @@ pub(crate) fn breaks_off(body: &[u8]) -> bool {
 
 /// The text from the start of each value of a member called `name`, at any depth. No string's content
 /// can match, since the quotes in it are escaped.
-pub(super) fn values_of<'a>(
+pub(crate) fn values_of<'a>(
     body: &'a [u8],
     name: &str,
 ) -> impl Iterator<Item = &'a [u8]> + use<'a> {
@@ -41,6 +49,26 @@ pub(super) fn values_of<'a>(
     places.filter_map(move |at| {
         let rest = body[at + key.len()..].trim_ascii_start();
         Some(rest.strip_prefix(b":")?.trim_ascii_start())
+    })
+}
+
+/// Each string that is a value, still escaped, after the name of the last member that began before it.
+pub(super) fn strings(mut rest: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
+    let mut name = &rest[..0];
+    std::iter::from_fn(move || {
+        loop {
+            rest = &rest[memchr::memchr(b'"', rest)? + 1..];
+            let mut end = memchr::memchr2(b'"', b'\\', rest)?;
+            while rest[end] == b'\\' {
+                end += 2 + memchr::memchr2(b'"', b'\\', rest.get(end + 2..)?)?;
+            }
+            let string = &rest[..end];
+            rest = &rest[end + 1..];
+            if !rest.trim_ascii_start().starts_with(b":") {
+                return Some((name, string));
+            }
+            name = string;
+        }
     })
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 use http::{StatusCode, response};
 
 use self::body::ErrorBody;
-pub(crate) use self::cut_short::cut_short;
+pub(crate) use self::cut_short::{cut_short, withheld};
 pub(crate) use self::headers::{deprecation, poll_interval, retry_after, text};
 pub(crate) use self::signed::holds_signature;
 use crate::github::lag::Missing;
@@ -50,7 +50,7 @@ pub(crate) fn judge(profile: &Profile, head: &response::Parts, body: &[u8]) -> J
     let is_graphql_answer = profile.is_graphql() && status.is_success();
     let may_refuse = is_graphql_answer || matches!(status.as_u16(), 403..=405 | 409 | 422 | 429);
     let error_body = if may_refuse {
-        ErrorBody::read(body, is_graphql_answer)
+        ErrorBody::read(profile, body, is_graphql_answer)
     } else {
         ErrorBody::default()
     };
@@ -92,23 +92,23 @@ pub(crate) fn judge(profile: &Profile, head: &response::Parts, body: &[u8]) -> J
 fn setback(profile: &Profile, status: StatusCode, body: &ErrorBody) -> Option<Setback> {
     let is_read = !profile.class.is_write();
     let is_query = is_read && profile.is_graphql();
-    let at_least = |vaguest| body.missing.map(|it| Setback::Missing(it.min(vaguest)));
+    let missing = body.missing.map(Setback::Missing);
     match status.as_u16() {
         502 | 504 if is_query => Some(Setback::Timeout),
         500.. => Some(Setback::Fault),
         202 if is_read => Some(Setback::Computing),
         429 if body.says_overloaded => Some(Setback::Overloaded),
-        404 => at_least(Missing::InPath).or(Some(Setback::Missing(Missing::InPath))),
-        405 | 409 | 422 => at_least(Missing::InRepository),
+        404 if !body.has_message => Some(Setback::Missing(Missing::InPath)),
+        404 | 405 | 409 | 422 => missing,
         200 if body.says_fault && !body.has_data => Some(match is_query && body.says_timeout {
             true => Setback::Timeout,
             false => Setback::Fault,
         }),
         // Beside data, a node that cannot be resolved has most often been deleted.
-        200 if body.has_errors && body.has_data => body
-            .missing
-            .map(|_| Setback::Missing(Missing::InRepository)),
-        200 if body.has_errors => at_least(Missing::InRepository),
+        200 if body.has_data && body.missing == Some(Missing::ForNow) => {
+            Some(Setback::Missing(Missing::Issue))
+        }
+        200 if body.has_errors => missing,
         _ => None,
     }
 }

@@ -166,7 +166,7 @@ impl Route {
     }
 
     /// Whether its answer may leave items out: it has a field `truncated` or `incomplete_results`
-    /// at some depth, or stops at a fixed number of files or commits.
+    /// at some depth, or stops at a fixed size or number of items.
     pub fn may_be_cut_short(&self) -> bool {
         self.has(MAY_BE_CUT_SHORT)
     }
