@@ -247,11 +247,10 @@ impl Lookup {
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
         let is_confirmable = |entry: &Entry| {
+            let hides_pages = entry.metadata.may_grow
+                || (self.needs_last_link && link(&entry.headers, "last").is_some());
             entry.status == StatusCode::OK
-                && !entry.metadata.may_grow
-                && !(self.needs_last_link && link(&entry.headers, "last").is_some())
-                && !self.profile.is_graphql()
-                && !self.is_post
+                && !(hides_pages || self.profile.is_graphql() || self.is_post)
         };
         self.candidate = self
             .candidate
