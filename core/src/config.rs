@@ -116,7 +116,7 @@ pub struct Capabilities {
     pub(crate) store: bool,
     pub(crate) credentials: bool,
     pub(crate) heartbeat: bool,
-    pub(crate) probes: bool,
+    pub(crate) body_override: bool,
     pub(crate) tick_interval: Option<Duration>,
 }
 
@@ -139,10 +139,11 @@ impl Capabilities {
         self
     }
 
-    /// The driver sends no body with a head that is marked as a [`Probe`](crate::Probe). In an
-    /// outage, a free read then tests whether GitHub is back; otherwise the next write does.
-    pub fn probes(mut self, present: bool) -> Self {
-        self.probes = present;
+    /// The driver heeds a [`BodyOverride`](crate::BodyOverride), so the core can make requests of its
+    /// own. Without that, no write is [skipped](crate::CallOptions::skip_unchanged) or
+    /// [settled](crate::CallOptions::settle), and an outage is tested with the next write.
+    pub fn body_override(mut self, present: bool) -> Self {
+        self.body_override = present;
         self
     }
 

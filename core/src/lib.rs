@@ -48,6 +48,7 @@ mod options;
 mod pacer;
 mod protocol;
 mod queue;
+mod reconcile;
 mod report;
 #[cfg(feature = "scenarios")]
 pub mod scenarios;
@@ -72,7 +73,7 @@ pub use crate::github::token::{Account, Token};
 pub use crate::limits::Limits;
 pub use crate::options::{CallOptions, Priority};
 pub use crate::pacer::Pacer;
-pub use crate::protocol::{Answer, Command, Event, Fault, Payload, Probe};
+pub use crate::protocol::{Answer, BodyOverride, Command, Event, Fault, Payload};
 pub use crate::report::countdown::Countdown;
 pub use crate::report::receipt::{Outcome, Receipt, Source};
 pub use crate::report::status::{BudgetStatus, Counted, LearntCeiling, Status};

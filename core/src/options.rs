@@ -6,6 +6,7 @@ use bytes::Bytes;
 use http::StatusCode;
 
 use crate::Token;
+use crate::reconcile::Reconciliation;
 
 pub(crate) type CacheFilter = fn(&Bytes) -> Option<Bytes>;
 
@@ -47,6 +48,13 @@ pub struct CallOptions {
     pub(crate) cache_pool: Option<String>,
     pub(crate) cache_filter: Option<CacheFilter>,
     pub(crate) token: Option<Token>,
+    pub(crate) reconciliation: Reconciliation,
+    /// It is one of the requests of a reconciled write.
+    pub(crate) is_part: bool,
+    /// How long it waits before it queues.
+    pub(crate) delay: Duration,
+    /// The writer in whose name what it creates is claimed.
+    pub(crate) claims_for: Option<u64>,
 }
 
 impl CallOptions {
@@ -58,6 +66,28 @@ impl CallOptions {
     /// Says that doing this write twice is harmless, so it is retried as a read would be.
     pub fn repeatable(mut self, repeatable: bool) -> Self {
         self.repeatable = repeatable;
+        self
+    }
+
+    /// Reads first, and leaves the write out if it is already so. The outcome is then
+    /// [`Unchanged`](crate::Outcome::Unchanged), and the body is what the read found. A write that no
+    /// read can vouch for is sent, as is one whose body is a stream.
+    pub fn skip_unchanged(mut self, skip: bool) -> Self {
+        self.reconciliation.skips_unchanged = skip;
+        self
+    }
+
+    /// Looks for the write, for some seconds, if its answer is lost. If it is found, the outcome is
+    /// `Ok`, the body is what was found, and the receipt [says so](crate::Receipt::is_settled).
+    pub fn settle(mut self, settle: bool) -> Self {
+        self.reconciliation.settles = settle;
+        self
+    }
+
+    /// As [`Self::settle`], and sends the write again if two complete looks, 10 s apart, do not find
+    /// it. If GitHub's lists lag for longer than that, it is done twice.
+    pub fn resend_missing(mut self, resend: bool) -> Self {
+        self.reconciliation.resends_missing = resend;
         self
     }
 

@@ -8,7 +8,8 @@ use http::request;
 use crate::engine::Scope;
 use crate::engine::handle::{RunHandle, Shared};
 use crate::engine::run::Run;
-use crate::time::SECOND;
+use crate::ledger::Ledger;
+use crate::time::{Moment, SECOND};
 use crate::unstable::PacerExt;
 use crate::{ApiUrl, Call, Capabilities, Config, Payload, Report, Status, StoreOp, Summary};
 
@@ -137,7 +138,13 @@ impl Pacer {
         }
     }
 
-    fn with_own_run<T>(&self, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
+    pub(crate) fn with_ledger<T>(&self, now: Moment, read: impl FnOnce(&Ledger) -> T) -> T {
+        let mut engine = self.shared.lock();
+        let state = &mut engine.host(&self.shared.home).state;
+        read(state.ledger(&self.identity, now, self.limits()))
+    }
+
+    pub(crate) fn with_own_run<T>(&self, change: impl FnOnce(&mut Run) -> T) -> Option<T> {
         let id = self.run.as_ref()?.id;
         self.shared.lock().runs.get_mut(&id).map(change)
     }

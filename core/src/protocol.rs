@@ -19,11 +19,17 @@ pub enum Payload<'a> {
     Once,
 }
 
-/// In the extensions of a [`Command::Send`], marks a request of the core's own, which must go without
-/// the call's body. Only a driver with that [capability](crate::Capabilities::probes) is given one.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Probe;
+/// In the extensions of a [`Command::Send`], the body of a request of the core's own, to be sent in place
+/// of the call's. Only a driver with that [capability](crate::Capabilities::body_override) is given one.
+#[derive(Clone, Debug)]
+pub struct BodyOverride(pub(crate) Bytes);
+
+impl BodyOverride {
+    /// The body. A read's is empty.
+    pub fn bytes(&self) -> Bytes {
+        self.0.clone()
+    }
+}
 
 /// What a driver must do next, and which [`Event`] it answers with.
 ///

@@ -123,7 +123,7 @@ impl Builder {
             .store(self.store.is_some())
             .credentials(self.credentials.is_some())
             .heartbeat(self.store.is_some())
-            .probes(true)
+            .body_override(true)
             .ticks(interval.or(Some(ONCE_A_WAIT)));
         let services = Services {
             heartbeat: Default::default(),

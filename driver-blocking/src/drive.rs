@@ -5,7 +5,9 @@ use std::task::{Context, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
-use ghpace_core::{Call, Command, Error, Event, Fault, Pacer, Probe, Report, StoreOp, WriteWatch};
+use ghpace_core::{
+    BodyOverride, Call, Command, Error, Event, Fault, Pacer, Report, StoreOp, WriteWatch,
+};
 use ghpace_store::Store;
 use http::{Request, Response};
 
@@ -49,8 +51,8 @@ impl Services {
             event = match command {
                 Command::Send(head) => {
                     tracing::debug!("sending");
-                    let body = match head.extensions.get() {
-                        Some(Probe { .. }) => Body::empty(),
+                    let body = match head.extensions.get::<BodyOverride>() {
+                        Some(body) => body.bytes().into(),
                         None => outgoing.replay(),
                     };
                     let response = self.transport.send(Request::from_parts(head, body));

@@ -153,7 +153,7 @@ impl Builder {
             .store(self.services.store.is_some())
             .credentials(self.services.credentials.is_some())
             .heartbeat(self.services.store.is_some() && self.has_real_clock)
-            .probes(true)
+            .body_override(true)
             .ticks(Some(self.tick_interval));
         PaceLayer {
             pacer: Pacer::new(

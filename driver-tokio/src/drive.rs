@@ -5,7 +5,7 @@ use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::future::{Either, select};
-use ghpace_core::{BoxError, Call, Command, Error, Event, Fault, Probe, Report, StoreOp};
+use ghpace_core::{BodyOverride, BoxError, Call, Command, Error, Event, Fault, Report, StoreOp};
 use ghpace_store::Store;
 use ghpace_store::unstable::execute_at_once;
 use http::{Request, Response};
@@ -59,8 +59,8 @@ impl PaceLayer {
                 event = match command {
                     Command::Send(head) => {
                         turns.0.clear();
-                        let body = match head.extensions.get() {
-                            Some(Probe { .. }) => Body::empty(),
+                        let body = match head.extensions.get::<BodyOverride>() {
+                            Some(body) => body.bytes().into(),
                             None => outgoing.replay(),
                         };
                         let request = Request::from_parts(head, body);

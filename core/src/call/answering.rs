@@ -61,9 +61,13 @@ impl Step<'_> {
                 _ => None,
             },
             incomplete: reply.cut_short,
+            is_settled: false,
             url: self.request.head.uri.clone(),
         };
         let answer = self.deliver(answer, receipt);
+        if let Some(creation) = reply.creation {
+            self.tell_ledger(LedgerFact::Created(creation));
+        }
         if self.engine.link.is_up() {
             self.engine.link.saves.extend(reply.save);
         }
@@ -99,10 +103,18 @@ impl Step<'_> {
         fault: Fault,
     ) -> Transition {
         let observation = self.observe_head(&head);
-        if observation.refusal.is_none() {
+        // The head alone shows that it was made. The caller meets the fault in the body.
+        let is_created = self.request.options.claims_for.is_some() && head.status.is_success();
+        if observation.refusal.is_none() && !is_created {
             return self.lost(attempt, Some(observation), fault.into_cause());
         }
-        let reply = Reply::new(self.request, &self.config.api, head, Bytes::new(), true);
+        let reply = Reply::new(
+            self.request,
+            &self.config.api,
+            head,
+            Bytes::new(),
+            !is_created,
+        );
         self.answered(attempt, reply)
     }
 

@@ -32,7 +32,7 @@ impl Step<'_> {
                 self.fill_empty_list(&mut answer);
             }
         }
-        if let Some(reason) = receipt.incomplete {
+        if let Some(reason) = receipt.incomplete.filter(|_| !self.request.options.is_part) {
             self.warn_once(reason, |message| Report::Incomplete { message });
         }
         if receipt.source != Source::Hit {

@@ -25,9 +25,9 @@ impl Step<'_> {
     }
 
     pub(super) fn finish(&mut self, result: Result<Answer, Error>) -> Transition {
-        if self.request.profile.class.is_write() && !result.as_ref().is_err_and(Error::is_limit) {
-            let remaining = &mut self.run().summary.writes_remaining;
-            *remaining = remaining.map(|writes| writes.saturating_sub(1));
+        let is_whole_write = self.request.profile.class.is_write() && !self.request.options.is_part;
+        if is_whole_write && !result.as_ref().is_err_and(Error::is_limit) {
+            self.run().count_write();
         }
         let fail = |error| Command::Fail(self.progress.effect.mark(error));
         (Stage::Ended, result.map_or_else(fail, Command::Done))

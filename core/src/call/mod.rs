@@ -10,6 +10,7 @@
 //! `stage` has the types of those stages. Each other file takes a call from some of them to the next.
 
 mod answering;
+mod compound;
 mod delivering;
 mod effect;
 mod ending;
@@ -25,12 +26,13 @@ mod syncing;
 mod waiting;
 pub(crate) mod watch;
 
+use std::mem;
 use std::task::{Context, Poll};
 use std::time::Duration;
-use std::{fmt, mem};
 
 use bytes::Bytes;
 
+pub use self::compound::Call;
 use self::effect::Effect;
 use self::reply::Reply;
 use self::request::Request;
@@ -40,13 +42,10 @@ use self::waiting::Waits;
 use crate::engine::{CallId, Engine};
 use crate::ledger::Ledger;
 use crate::time::Moment;
-use crate::{Command, Config, Error, ErrorKind, Event, Pacer, Payload, Report, StoreOp};
+use crate::{Command, Config, Error, ErrorKind, Event, Pacer, Payload, Report};
 
-/// One request, from its place in the queue to its final answer.
-///
-/// Give [`step`](Self::step) an event, execute the command that it returns, and give it the outcome,
-/// until the command is `Done` or `Fail`. Dropping a call cancels it.
-pub struct Call {
+/// One request, with its retries and redirects.
+struct SingleCall {
     pacer: Pacer,
     request: Request,
     progress: Progress,
@@ -59,6 +58,8 @@ struct Progress {
     began: Moment,
     waits: Waits,
     effect: Effect,
+    /// When the first attempt that may have taken effect was sent.
+    left_at: Moment,
     retries: Retries,
     redirects: u32,
     /// How long it has waited for identical reads, in polls.
@@ -82,8 +83,8 @@ struct Step<'a> {
     was_woken: bool,
 }
 
-impl Call {
-    pub(crate) fn new(pacer: Pacer, head: http::request::Parts, body: Payload<'_>) -> Self {
+impl SingleCall {
+    fn new(pacer: Pacer, head: http::request::Parts, body: Payload<'_>) -> Self {
         let request = Request::new(&pacer, head, body);
         Self {
             progress: Progress {
@@ -91,6 +92,7 @@ impl Call {
                 began: Moment::default(),
                 waits: Waits::new(&pacer, &request.options),
                 effect: Effect::new(request.profile.class),
+                left_at: Moment::default(),
                 retries: Retries::default(),
                 redirects: 0,
                 duplicate_polls: 0,
@@ -104,18 +106,14 @@ impl Call {
         }
     }
 
-    /// Takes the outcome of the last command, and returns the next. `now` is the time elapsed on the
-    /// clock that all of this pacer's calls use; a step backwards is ignored.
-    pub fn step(&mut self, now: Duration, event: Event) -> Command {
+    fn step(&mut self, now: Duration, event: Event) -> Command {
         let stage = mem::replace(&mut self.stage, Stage::Ended);
         let (stage, command) = self.transition(stage, now, event);
         self.stage = stage;
         command
     }
 
-    /// Ready when the current [`Command::Sleep`] should end early. A wake-up that comes before the
-    /// first poll is not lost.
-    pub fn poll_woken(&self, context: &mut Context<'_>) -> Poll<()> {
+    fn poll_woken(&self, context: &mut Context<'_>) -> Poll<()> {
         let mut waker = Some(context.waker().clone());
         let is_woken = self
             .pacer
@@ -128,24 +126,6 @@ impl Call {
         } else {
             Poll::Pending
         }
-    }
-
-    /// Whether this is a write that may have taken effect, were it cancelled now. It turns true with
-    /// [`Command::Send`], and false again if that attempt proves to have done nothing.
-    pub fn may_have_happened(&self) -> bool {
-        self.progress.effect.may_have_happened()
-    }
-
-    /// Cancels the call. Before it was sent that costs nothing; after, its slot and its quota stay
-    /// spent. A call that has ended is left as it is.
-    ///
-    /// With a store, run the returned operation. Merely dropping the call leaves other processes to
-    /// learn of it from this one's next operation, or when its lease expires.
-    pub fn cancel(&mut self, now: Duration) -> Option<StoreOp> {
-        let has_news = self.abandon(now);
-        has_news
-            .then(|| self.pacer.shared.lock().publish_news())
-            .flatten()
     }
 
     /// Returns whether the store has to be told.
@@ -263,18 +243,8 @@ impl Step<'_> {
     }
 }
 
-impl Drop for Call {
+impl Drop for SingleCall {
     fn drop(&mut self) {
         self.abandon(Duration::ZERO);
-    }
-}
-
-/// The query and the headers are left out, since either may hold a secret.
-impl fmt::Debug for Call {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut call = f.debug_struct("Call");
-        call.field("method", &self.request.head.method)
-            .field("path", &self.request.head.uri.path())
-            .finish_non_exhaustive()
     }
 }

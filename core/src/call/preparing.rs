@@ -7,13 +7,13 @@ use http::{Response, StatusCode};
 
 use super::Step;
 use super::request::TokenSource;
-use super::stage::{AfterSync, Claim, Stage, Transition};
+use super::stage::{AfterSync, Claim, Sleeper, Stage, Transition};
 use crate::cache::{Entry, Lookup};
 use crate::engine::CallId;
 use crate::queue::Place;
 use crate::sharing::link::Synced;
 use crate::time::SECOND;
-use crate::{Answer, Command, Error, ErrorKind, Fault, Outcome, Receipt, Source};
+use crate::{Answer, Command, Error, ErrorKind, Fault, Limit, Outcome, Receipt, Source};
 
 impl Step<'_> {
     pub(super) fn start(&mut self) -> Transition {
@@ -21,6 +21,10 @@ impl Step<'_> {
         self.engine.signals.add(self.progress.id);
         if let Err(error) = self.request.check(self.config.allow_plain_http) {
             return self.end(None, Err(error));
+        }
+        if !self.request.options.delay.is_zero() {
+            let hold = self.hold(Limit::Settling, self.request.options.delay, None);
+            return self.sleep(Sleeper::Pausing(None, hold));
         }
         if self.request.credential.source == TokenSource::Due {
             return (Stage::Authorizing(None), Command::Authorize);
@@ -127,6 +131,7 @@ impl Step<'_> {
             source: Source::Hit,
             hint: None,
             incomplete: None,
+            is_settled: false,
             url: self.request.head.uri.clone(),
         };
         let answer = self.deliver(answer, receipt);

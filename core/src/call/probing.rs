@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{Request, request, response};
 
@@ -14,12 +15,12 @@ use crate::github::response::{judge, retry_after};
 use crate::ledger::{Demand, Failed, Failure, Observation, Settlement};
 use crate::sharing::entry::LedgerFact;
 use crate::time::Moment;
-use crate::{Payload, Probe};
+use crate::{BodyOverride, Payload};
 
 impl Step<'_> {
     /// The request to send in place of this call's own, if GitHub seems to be down.
     pub(super) fn probe_due(&mut self) -> Option<request::Parts> {
-        let is_due = self.pacer.shared.capabilities.probes
+        let is_due = self.pacer.shared.capabilities.body_override
             && self.request.profile.class.is_write()
             && self.request.scope.host == self.pacer.shared.home
             && self.ledger().needs_probe();
@@ -29,7 +30,7 @@ impl Step<'_> {
     fn probe_head(&self) -> Option<request::Parts> {
         let (mut head, ()) = Request::new(()).into_parts();
         head.uri = self.config.api.resolve("rate_limit").ok()?;
-        head.extensions.insert(Probe);
+        head.extensions.insert(BodyOverride(Bytes::new()));
         for name in [AUTHORIZATION, USER_AGENT] {
             let value = self.request.head.headers.get(&name).cloned();
             head.headers.extend(value.map(|value| (name, value)));

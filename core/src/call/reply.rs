@@ -9,6 +9,8 @@ use crate::github::pages::point_links_at;
 use crate::github::request::Profile;
 use crate::github::response::{Judgement, cut_short, json, judge, text, withheld};
 use crate::{Account, Answer, ApiUrl, Config, Error, ErrorKind, Source};
+use crate::ledger::Creation;
+use crate::reconcile::fingerprint;
 
 /// GitHub's refusals are a few hundred bytes.
 const ERROR_BODY: usize = 64 << 10;
@@ -51,6 +53,8 @@ pub(super) struct Reply {
     pub(super) breaks_off: bool,
     /// Why GitHub left some of it out, if it did.
     pub(super) cut_short: Option<&'static str>,
+    /// What a write with no key has made.
+    pub(super) creation: Option<Creation>,
     /// What the cache is to keep, and its key.
     pub(super) save: Option<(String, Vec<u8>)>,
 }
@@ -85,6 +89,17 @@ impl Reply {
                 .then(|| cut_short(profile, uri, &head.headers, &body))
                 .flatten()
                 .or_else(|| withheld(&head.headers)),
+            creation: request
+                .options
+                .claims_for
+                .filter(|_| head.status.is_success())
+                .and_then(|writer| {
+                    let fingerprint = fingerprint(&serde_json::from_slice(&body).ok()?)?;
+                    Some(Creation {
+                        fingerprint,
+                        writer,
+                    })
+                }),
             answer: Answer {
                 head,
                 body,
@@ -129,7 +144,10 @@ impl Request {
         if !head.status.is_success() {
             return Some(ERROR_BODY);
         }
-        if self.profile.is_graphql() || self.profile.resource.is_none() {
+        if self.profile.is_graphql()
+            || self.profile.resource.is_none()
+            || self.options.claims_for.is_some()
+        {
             return Some(max.max(ERROR_BODY));
         }
         let length =

@@ -137,6 +137,9 @@ impl Step<'_> {
             lookup.condition(&mut head.headers);
         }
         self.run().summary.requests += 1;
+        if !self.progress.effect.may_have_happened() {
+            self.progress.left_at = self.now;
+        }
         self.progress.effect.send();
         let attempt = Attempt {
             lease,

@@ -40,6 +40,12 @@ struct Shown {
 }
 
 impl Run {
+    /// Notes that a write has ended.
+    pub(crate) fn count_write(&mut self) {
+        let remaining = &mut self.summary.writes_remaining;
+        *remaining = remaining.map(|writes| writes.saturating_sub(1));
+    }
+
     pub(crate) fn new(max_wait: Duration) -> Self {
         Self {
             allowance: Allowance::new(max_wait),

@@ -55,7 +55,7 @@ fn slugged(repository: Option<Tag>, Tag(slug): Tag) -> Tag {
 }
 
 /// Without a repository, it is the name of a repository, a team or the like.
-fn named(repository: Option<Tag>, name: &str) -> Tag {
+pub(crate) fn named(repository: Option<Tag>, name: &str) -> Tag {
     slugged(repository, slug(name))
 }
 

@@ -10,6 +10,7 @@ mod budget;
 mod budgets;
 mod ceilings;
 mod claims;
+mod creations;
 mod estimates;
 mod notes;
 mod outage;
@@ -31,6 +32,7 @@ use self::budgets::Budgets;
 pub(crate) use self::ceilings::Lesson;
 use self::ceilings::RefusalSample;
 pub(crate) use self::claims::{Claims, LeaseId, ProcessId};
+pub(crate) use self::creations::Creation;
 use self::notes::Notes;
 pub(crate) use self::notes::token_works;
 use self::outage::Outage;
@@ -72,6 +74,7 @@ pub(crate) struct Ledger {
     pause: Backoff,
     outage: Outage,
     notes: Notes,
+    creations: Vec<Creation>,
     /// After a pause, the most in flight. It grows with each success, so that work resumes gradually.
     ramp: Option<u32>,
     /// How many reads and how many writes of normal priority have ended.

@@ -95,7 +95,7 @@ impl fmt::Display for Wait {
             write!(f, "{}:", seconds / 3600)?;
         }
         write!(f, "{:02}:{:02}", seconds / 60 % 60, seconds % 60)?;
-        match self.writes_remaining {
+        match self.writes_remaining.filter(|writes| *writes > 0) {
             Some(1) => write!(f, " · 1 write remaining"),
             Some(writes) => write!(f, " · {writes} writes remaining"),
             None => Ok(()),

@@ -89,6 +89,8 @@ pub enum Limit {
     Outage,
     /// GitHub has asked not to be polled for this again so soon.
     PollInterval,
+    /// A write may have happened, and is about to be looked for again.
+    Settling,
 }
 
 impl Limit {
@@ -132,6 +134,7 @@ impl Limit {
             Self::Retry => "Pausing before a retry",
             Self::Lease => "Waiting for a process that has stopped",
             Self::Outage => "GitHub seems to be down",
+            Self::Settling => "Looking for a write that may have happened",
             Self::PollInterval => "Keeping to GitHub's poll interval",
         }
     }

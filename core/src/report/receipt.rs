@@ -9,6 +9,7 @@ pub struct Receipt {
     pub(crate) source: Source,
     pub(crate) hint: Option<&'static str>,
     pub(crate) incomplete: Option<&'static str>,
+    pub(crate) is_settled: bool,
     pub(crate) url: Uri,
 }
 
@@ -23,6 +24,8 @@ pub enum Outcome {
     Failed,
     /// A write did not succeed, yet all or part of it may have happened.
     Unknown,
+    /// A write was [already so](crate::CallOptions::skip_unchanged), and was not sent.
+    Unchanged,
 }
 
 /// Where an answer came from.
@@ -62,6 +65,12 @@ impl Receipt {
     /// a search at 1,000 results, or a write came between the pages of a list.
     pub fn incomplete(&self) -> Option<&'static str> {
         self.incomplete
+    }
+
+    /// Whether the write's own answer was lost, and [a read found](crate::CallOptions::settle) that it
+    /// had happened.
+    pub fn is_settled(&self) -> bool {
+        self.is_settled
     }
 
     /// The URL that answered, after any redirects. A download's may hold a signature.

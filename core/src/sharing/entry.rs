@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Limits;
 use crate::cache::Changes;
-use crate::ledger::{Claims, Failure, Lesson, ProcessId, Settlement};
+use crate::ledger::{Claims, Creation, Failure, Lesson, ProcessId, Settlement};
 use crate::tag::Tag;
 use crate::time::Moment;
 
@@ -67,6 +67,7 @@ pub(crate) enum LedgerFact {
     Failed(Failure),
     /// These notes hold for so long.
     Noted(Vec<Tag>, Duration),
+    Created(Creation),
 }
 
 /// Those of an author's limits that decide how long its facts count.

@@ -125,6 +125,7 @@ impl State {
             LedgerFact::Learnt(lesson) => ledger.learn(lesson, age, limits),
             LedgerFact::Failed(failure) => ledger.failed(*failure, age, limits),
             LedgerFact::Noted(tags, span) => ledger.note(tags, *span, age),
+            LedgerFact::Created(creation) => ledger.note_creation(*creation),
             LedgerFact::Hits(hits) => ledger.quota_saved = ledger.quota_saved.saturating_add(*hits),
             LedgerFact::Imported(bytes, clock) => {
                 if let Some((old, _)) = record::decode(bytes) {

@@ -11,6 +11,10 @@ pub use crate::cache::Freshness;
 pub use crate::call::reply::judge_whole_body;
 pub use crate::github::pool::{Pool, PoolKey};
 pub use crate::github::{relay, routes};
+pub use crate::reconcile::{
+    AcceptedRefusals, Difference, EarlierAttempt, FieldChange, Looks, Outlook, Purpose,
+    Reconciliation,
+};
 pub use crate::sharing::log::Append;
 pub use crate::sharing::op::{StoreOpExt, append_of};
 use crate::{ApiUrl, Exceeded, Limit, StoreOp, Token, Wait};
@@ -37,6 +41,11 @@ pub fn exceeded_event(exceeded: &Exceeded) -> String {
 /// `path` as it would be on github.com.
 pub fn endpoint_of<'a>(api: &ApiUrl, path: &'a str) -> &'a str {
     api.endpoint_of(path)
+}
+
+/// `None` if no read shows whether the write has happened.
+pub fn outlook(api: &ApiUrl, head: &http::request::Parts, body: &[u8]) -> Option<Outlook> {
+    crate::reconcile::outlook(api, head, body)
 }
 
 /// Whether `bytes` give `token` away.

@@ -1,9 +1,10 @@
 use bytes::Bytes;
 use http::StatusCode;
 
+use crate::reconcile::Reconciliation;
 use crate::{CallOptions, Token};
 
-/// The options that relays use.
+/// The options that the program uses.
 pub trait CallOptionsExt {
     /// Queues the request with others of the same `caller`. Callers take turns, so that one with a
     /// long queue does not starve the rest.
@@ -26,6 +27,9 @@ pub trait CallOptionsExt {
 
     /// Leaves links to pages on another host as they are, as those of a team's relay are to GitHub.
     fn keep_links(self) -> Self;
+
+    /// Says in full how a write is compared with what GitHub has.
+    fn reconcile(self, reconciliation: Reconciliation) -> Self;
 
     /// Sends this token, in place of any other, if the request is to the API.
     fn token(self, token: Token) -> Self;
@@ -59,6 +63,11 @@ impl CallOptionsExt for CallOptions {
 
     fn keep_links(mut self) -> Self {
         self.keeps_links = true;
+        self
+    }
+
+    fn reconcile(mut self, reconciliation: Reconciliation) -> Self {
+        self.reconciliation = reconciliation;
         self
     }
 

@@ -8,11 +8,11 @@ use http::Request;
 use crate::harness::*;
 
 fn capabilities() -> Capabilities {
-    Capabilities::default().probes(true)
+    Capabilities::default().body_override(true)
 }
 
 fn is_probe(sent: &Sent) -> bool {
-    sent.head.extensions.get::<Probe>().is_some()
+    sent.head.extensions.get::<BodyOverride>().is_some()
 }
 
 /// A GitHub that gives `fault` during these seconds.
@@ -62,7 +62,7 @@ fn an_outage_spoils_two_writes_at_most_in_any_number_of_processes() {
 #[test]
 fn where_no_probe_can_tell_writes_are_risked_ever_more_rarely() {
     for has_probes in [true, false] {
-        let mut harness = Harness::with(no_jitter(), capabilities().probes(has_probes));
+        let mut harness = Harness::with(no_jitter(), capabilities().body_override(has_probes));
         let mut writes = down(1..21, reply(500));
         harness.github(move |sent| {
             if is_probe(sent) {
