@@ -11,6 +11,7 @@ pub mod fuzzing;
 mod gh_config;
 mod http_syntax;
 mod member;
+mod paging;
 mod plan;
 mod relay;
 #[doc(hidden)]

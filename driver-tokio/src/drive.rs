@@ -13,7 +13,7 @@ use tokio::runtime::Handle;
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
 
-use crate::read_limit::{self, ReadLimit, ReadTurns};
+use crate::read_limit::{self, ReadLimit, ReadPermits};
 use crate::transport::never_left;
 use crate::{Body, Clock, Credentials, NotSent, PaceLayer, WriteWatch};
 
@@ -41,7 +41,10 @@ impl PaceLayer {
             tracing::info_span!("github", method = %request.method(), path = request.uri().path());
         let (mut head, mut outgoing) = request.into_parts();
         let mut watch = head.extensions.remove::<WriteWatch>();
-        let (limit, mut turns) = (head.extensions.remove::<ReadLimit>(), ReadTurns::default());
+        let (limit, mut permits) = (
+            head.extensions.remove::<ReadLimit>(),
+            ReadPermits::default(),
+        );
         let services = &*self.services;
         let mut guard = Guard {
             call: self.pacer.begin(head, outgoing.payload()),
@@ -58,7 +61,7 @@ impl PaceLayer {
                 }
                 event = match command {
                     Command::Send(head) => {
-                        turns.0.clear();
+                        permits.0.clear();
                         let body = match head.extensions.get::<BodyOverride>() {
                             Some(body) => body.bytes().into(),
                             None => outgoing.replay(),
@@ -78,18 +81,26 @@ impl PaceLayer {
                         }
                     }
                     Command::Read { max, .. } => {
-                        let read =
-                            read_limit::take_start(&mut incoming, max, limit.as_ref(), &mut turns);
+                        let read = read_limit::take_start(
+                            &mut incoming,
+                            max,
+                            limit.as_ref(),
+                            &mut permits,
+                        );
                         let outcome = self.with_heartbeat(pin!(read)).await;
                         match outcome {
                             Ok((bytes, complete)) => Event::Body { bytes, complete },
                             Err(cause) => {
-                                turns.0.clear();
+                                permits.0.clear();
                                 Event::Failed(Fault::MaybeSent(cause.into()))
                             }
                         }
                     }
                     Command::Sleep(span) => {
+                        // A wait for the store is short, and the answer is still in memory.
+                        if span.is_none_or(|span| span > read_limit::LONGEST_PAUSE) {
+                            permits.0.clear();
+                        }
                         tracing::debug!(at_most = ?span, "waiting");
                         let timer = span.map_or_else(
                             || Box::pin(pending()) as _,
@@ -120,8 +131,8 @@ impl PaceLayer {
                                 incoming.after(start)
                             }
                         });
-                        if !turns.0.is_empty() {
-                            response.extensions_mut().insert(turns);
+                        if !permits.0.is_empty() {
+                            response.extensions_mut().insert(permits);
                         }
                         return Ok(response);
                     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use ghpace_core::unstable::PacerExt;
 
-pub use crate::read_limit::{ReadLimit, ReadTurns};
+pub use crate::read_limit::{ReadLimit, ReadPermits};
 pub use crate::shortcut::Shortcut;
 #[cfg(feature = "app")]
 use crate::{AppCredentials, Error, Token};
@@ -33,8 +33,14 @@ pub async fn refresh(client: &Client) -> bool {
     is_tried
 }
 
+/// Tells the store of writes that it missed in an outage. See [`PacerExt::catch_up`].
+pub async fn catch_up(client: &Client, last_chance: bool) {
+    let op = client.pacer().catch_up(now(client), last_chance);
+    client.layer.execute(op).await;
+}
+
 /// The start of `body` that is in memory.
-pub fn in_hand(body: &mut Body) -> &mut Bytes {
+pub fn buffered_start(body: &mut Body) -> &mut Bytes {
     &mut body.ready
 }
 

@@ -7,13 +7,13 @@ use std::sync::LazyLock;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::cursor::{self, Cursor};
 use super::fields::{FieldFlag, Fields};
 use super::jq::Jq;
 use super::merge::Merge;
 use super::output::{AS_IS, Output};
 use super::placeholders::Placeholders;
 use super::template::Template;
+use crate::paging::cursor::{self, Cursor};
 use crate::ui::escape_controls;
 
 /// Each line is a field, typed if it starts with `F`. None replaces another, and none is lost.

@@ -12,10 +12,10 @@ use jaq_json::{Map, Num, Val};
 /// What gh's jq has and jaq lacks or does otherwise.
 const PRELUDE: &str = include_str!("prelude.jq");
 
-pub(super) struct Jq(Filter<JustLut<Val>>);
+pub struct Jq(Filter<JustLut<Val>>);
 
 impl Jq {
-    pub(super) fn compile(code: &str) -> anyhow::Result<Self> {
+    pub fn compile(code: &str) -> anyhow::Result<Self> {
         let prelude = load::parse(PRELUDE, |parser| parser.defs()).unwrap_or_default();
         let defs = jaq_core::defs()
             .chain(jaq_std::defs())
@@ -44,12 +44,7 @@ impl Jq {
     }
 
     /// Writes a line for each result: a string raw, null as nothing, the rest as JSON.
-    pub(super) fn run(
-        &self,
-        json: &[u8],
-        pretty: bool,
-        out: &mut impl Write,
-    ) -> anyhow::Result<()> {
+    pub fn run(&self, json: &[u8], pretty: bool, out: &mut impl Write) -> anyhow::Result<()> {
         let input = as_in_gh(jaq_json::read::parse_single(json)?);
         let text = |os: std::ffi::OsString| Val::from(os.to_string_lossy().into_owned());
         let env = std::env::vars_os().map(|(name, value)| (text(name), text(value)));

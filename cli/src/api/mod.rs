@@ -1,7 +1,6 @@
 //! Sending one request, or fetching all its pages, and printing the answer as `gh api` does.
 
 mod buffer;
-mod cursor;
 mod fields;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
@@ -12,16 +11,19 @@ mod output;
 mod pages;
 mod placeholders;
 mod printer;
+mod progress;
 mod request;
 mod template;
 mod verbose;
 
 pub use self::fields::FieldFlag;
+pub use self::jq::Jq;
 use self::pages::PageLoop;
 pub use self::printer::OutputOptions;
 use self::printer::Printer;
 use self::request::PreparedRequest;
 pub use self::request::RequestOptions;
+pub use self::verbose::mask_json;
 use crate::session::Session;
 use crate::settings::Options;
 use crate::ui::{Exit, usage};
@@ -35,12 +37,15 @@ pub async fn run(
     let session = Session::open(options)?;
     let prepared = PreparedRequest::new(args, session.client.api()).map_err(usage)?;
 
-    let mut pages = PageLoop::new(args, &session, prepared, output.include)?;
+    let mut pages = PageLoop::new(args, &session, prepared, output)?;
     let ended = pages.run(&mut printer).await;
+    let reached_end = pages.reached_end;
+    drop(pages);
     let complete = match ended {
-        Ok(Exit::Failed) => pages.reached_end,
+        Ok(Exit::Failed) => reached_end,
         _ => matches!(ended, Ok(Exit::Done)),
     };
+    ghpace_tokio::unstable::catch_up(&session.client, true).await;
     session.console.clear();
     let closed = printer.finish(complete);
     // What stopped the work matters more than any trouble in tidying up after it.

@@ -1,19 +1,23 @@
 //! Sends the request, prints its answer, and goes on to the next page.
 
 use std::collections::HashSet;
+use std::io::{self, IsTerminal};
 
 use anyhow::{Context, anyhow, ensure};
 use ghpace_core::unstable::PacerExt;
 use ghpace_core::{Pager, Payload};
 use ghpace_tokio::{Body, CallOptions, Outcome, Receipt};
 use http::response::Parts;
-use http::{Response, StatusCode};
+use http::{Response, StatusCode, Uri};
 use http_body_util::BodyExt;
 use serde_json::json;
 
 use super::buffer::read_whole;
-use super::cursor::{self, Cursor};
+use super::printer::OutputOptions;
+use super::progress::PageProgress;
 use super::{PreparedRequest, Printer, RequestOptions, verbose};
+use crate::paging::cursor::{self, Cursor};
+use crate::paging::{DateRanges, SearchPage};
 use crate::session::Session;
 use crate::ui::{Exit, Interrupt, error_message, escape_controls, usage};
 
@@ -25,6 +29,9 @@ pub(super) struct PageLoop<'a> {
     interrupt: Interrupt,
     pager: Pager,
     cursors: HashSet<String>,
+    /// The URL of the first page, and the parts that `--split-search` has made of it.
+    search: (Uri, DateRanges),
+    progress: PageProgress,
     /// Whether the page links are shown, and not just followed.
     shows_links: bool,
     /// Some GraphQL page had errors beside its data.
@@ -38,7 +45,7 @@ impl<'a> PageLoop<'a> {
         args: &'a RequestOptions,
         session: &'a Session,
         prepared: PreparedRequest,
-        shows_headers: bool,
+        output: &OutputOptions,
     ) -> anyhow::Result<Self> {
         let (head, _) = prepared.request()?.into_parts();
         let bytes = prepared.bytes();
@@ -52,12 +59,17 @@ impl<'a> PageLoop<'a> {
         Ok(Self {
             args,
             session,
+            search: (prepared.url.clone(), DateRanges::default()),
+            progress: PageProgress::new(
+                &session.console,
+                args.paginate && (output.slurp || output.silent || !io::stdout().is_terminal()),
+            ),
             prepared,
             is_write,
             interrupt: Interrupt::listen(&session.console)?,
             pager: Pager::new(session.client.api()),
             cursors: HashSet::new(),
-            shows_links: shows_headers || args.verbose,
+            shows_links: output.include || args.verbose,
             had_errors: false,
             reached_end: false,
         })
@@ -91,7 +103,11 @@ impl<'a> PageLoop<'a> {
             verbose::request(&prepared.method, &url, &prepared.headers, prepared.json())
         });
         let mut request = prepared.request()?;
-        let options = CallOptions::new().ignores_last_page(!self.shows_links);
+        let options = CallOptions::new()
+            .ignores_last_page(!self.shows_links)
+            .skip_unchanged(self.args.skip_unchanged)
+            .settle(self.args.settles)
+            .resend_missing(self.args.resend_missing);
         request.extensions_mut().insert(options);
         let sent = (self.interrupt).send(&self.session.client, request, |_| Ok(()));
         Ok(sent.await.transpose()?)
@@ -114,7 +130,18 @@ impl<'a> PageLoop<'a> {
 
         let may_have_data =
             self.args.paginate && self.prepared.graphql && head.status == StatusCode::OK;
-        if receipt.outcome() != Outcome::Ok && !may_have_data {
+        let console = &self.session.console;
+        if receipt.outcome() == Outcome::Unchanged {
+            console.info(
+                "unchanged",
+                "unchanged: it was already so, and no write was sent",
+            );
+        } else if receipt.is_settled() {
+            console.info(
+                "settled",
+                "settled: the write's answer was lost, but a look shows that it happened",
+            );
+        } else if receipt.outcome() != Outcome::Ok && !may_have_data {
             // If the body breaks off, the status alone is reported.
             let body = read_whole(body).await.unwrap_or_default();
             return Ok(Some(self.fail(&head, &receipt, &body, printer)));
@@ -135,6 +162,14 @@ impl<'a> PageLoop<'a> {
         if is_flawed && !(may_have_data && cursor::is_in(&page)) {
             return Ok(Some(self.fail(&head, &receipt, &page, printer)));
         }
+        let (first, ranges) = &mut self.search;
+        if self.args.split_search
+            && let SearchPage::Replace(url) =
+                ranges.judge(first, &self.prepared.url, &page, jiff::Timestamp::now())
+        {
+            self.prepared.url = url.parse()?;
+            return Ok(None);
+        }
         self.after_success(printer.page(&page))?;
         // One node that cannot be resolved is no reason to lose the pages after it.
         if is_flawed {
@@ -144,8 +179,15 @@ impl<'a> PageLoop<'a> {
         let more = match (self.args.paginate, self.prepared.graphql) {
             (false, _) => false,
             (true, true) => self.follow_cursor(&page)?,
-            (true, false) => next?.map(|url| self.prepared.url = url).is_some(),
+            (true, false) => {
+                let (first, ranges) = &mut self.search;
+                let next = next?.or_else(|| ranges.advance(first)?.parse().ok());
+                next.map(|url| self.prepared.url = url).is_some()
+            }
         };
+        if more {
+            self.progress.count(&head.headers, self.args.split_search);
+        }
         self.reached_end = !more;
         let exit = if self.had_errors {
             Exit::Failed
@@ -163,10 +205,7 @@ impl<'a> PageLoop<'a> {
         let page = serde_json::from_slice(page).context("the answer cannot be read as JSON")?;
         match cursor::find(&page, query.unwrap_or_default())? {
             Cursor::After(cursor) => {
-                ensure!(
-                    self.cursors.insert(cursor.clone()),
-                    "`endCursor` leads back to an earlier page: does the query pass `after: $endCursor`?"
-                );
+                ensure!(self.cursors.insert(cursor.clone()), cursor::GOES_IN_CIRCLES);
                 self.prepared.set_cursor(cursor).map(|()| true)
             }
             Cursor::LastPage => Ok(false),

@@ -25,6 +25,10 @@ pub struct RequestOptions {
     pub headers: Vec<String>,
     pub previews: Vec<String>,
     pub paginate: bool,
+    pub split_search: bool,
+    pub skip_unchanged: bool,
+    pub settles: bool,
+    pub resend_missing: bool,
     pub verbose: bool,
 }
 

@@ -100,7 +100,7 @@ fn mask_query(text: &str) -> String {
     text.split_inclusive(['?', '&']).map(parameter).collect()
 }
 
-fn mask_json(json: &Value) -> Value {
+pub fn mask_json(json: &Value) -> Value {
     match json {
         Value::Array(items) => items.iter().map(mask_json).collect(),
         Value::Object(members) => {

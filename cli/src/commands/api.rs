@@ -57,6 +57,13 @@ pub struct Args {
     #[arg(long, requires = "paginate", conflicts_with = "include")]
     slurp: bool,
 
+    /// With --paginate, split a search of over 1,000 results by date until it is whole
+    #[arg(long, requires = "paginate")]
+    split_search: bool,
+
+    #[command(flatten)]
+    looking: super::looking::Args,
+
     /// Print what a jq expression selects from each page
     #[arg(
         short = 'q',
@@ -97,6 +104,10 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         headers: args.headers,
         previews: args.previews,
         paginate: args.paginate,
+        split_search: args.split_search,
+        skip_unchanged: args.looking.skip_unchanged,
+        settles: !args.looking.no_settle,
+        resend_missing: args.looking.resend_missing,
         verbose: args.verbose,
     };
     let output = OutputOptions {

@@ -21,6 +21,27 @@ pub struct Args {
     #[arg(long, requires = "journal")]
     retry_failed: bool,
 
+    #[command(flatten)]
+    looking: super::looking::Args,
+
+    /// Send no write, but look at what each would change, and print old → new
+    #[arg(long, conflicts_with_all = ["dry_run", "jq"])]
+    diff: bool,
+
+    /// With --diff, exit with 3 if anything would change
+    #[arg(long, requires = "diff")]
+    exit_code: bool,
+
+    /// Print what a jq expression selects from each result
+    #[arg(
+        short = 'q',
+        long,
+        value_name = "EXPRESSION",
+        allow_hyphen_values = true,
+        conflicts_with = "dry_run"
+    )]
+    jq: Option<String>,
+
     /// Stop at the first line that is not ok
     #[arg(long)]
     fail_fast: bool,
@@ -38,7 +59,9 @@ pub struct Args {
     dry_run: bool,
 
     /// Print the forecast as JSON
-    #[arg(long, requires = "dry_run")]
+    ///
+    /// With --diff, print that as JSON. Otherwise print whole results, even on a terminal.
+    #[arg(long)]
     json: bool,
 
     /// Start without asking /rate_limit whether the writes fit in the budget
@@ -53,6 +76,7 @@ const EXAMPLES: &str = r#"A line of a plan, in which only "path" is required, an
 Examples:
   ghpace batch plan.jsonl --sandbox                 Rehearse, with no token and no network
   ghpace batch plan.jsonl --dry-run                 See how long it will take
+  ghpace batch plan.jsonl --diff                    See what it would change
   ghpace batch plan.jsonl --journal plan.journal    Run it; the same command resumes it"#;
 
 fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
@@ -72,6 +96,12 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         json: args.json,
         no_preflight: args.no_preflight,
         strict: args.strict,
+        skip_unchanged: args.looking.skip_unchanged,
+        settles: !args.looking.no_settle,
+        resend_missing: args.looking.resend_missing,
+        diff: args.diff,
+        exit_code: args.exit_code,
+        jq: args.jq,
     };
     plan::run(run, options).await
 }

@@ -4,7 +4,9 @@ mod api;
 mod batch;
 mod cache;
 mod exec;
+mod journal;
 mod login;
+mod looking;
 mod manual;
 pub mod parse;
 mod sandbox;
@@ -50,6 +52,9 @@ pub enum Command {
     Api(Box<api::Args>),
     /// Run a file of requests, as fast as the limits allow
     Batch(batch::Args),
+    /// Show a plan's journal, or settle one of its lines by hand
+    #[command(subcommand, after_help = journal::EXAMPLES)]
+    Journal(journal::Command),
     /// Run a program, with its GitHub traffic going through a private relay
     Exec(exec::Args),
     /// Run gh in the same way
@@ -95,6 +100,7 @@ impl Command {
         match self {
             Self::Api(args) => api::run(*args, options).await,
             Self::Batch(args) => batch::run(args, options).await,
+            Self::Journal(command) => journal::run(command, options),
             Self::Exec(args) => exec::run(args, options).await,
             Self::Gh(args) => exec::run_gh(args, options).await,
             Self::Serve(args) => serve::run(args, options).await,

@@ -1,22 +1,27 @@
 //! A plan and its journal, and what is left to do.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ghpace_core::unstable::{CallOptionsExt, PacerExt, endpoint_of, relay};
+use ghpace_core::unstable::{
+    CallOptionsExt, Looks, Outlook, PacerExt, endpoint_of, outlook, relay,
+};
 use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload};
 use http::{Request, request};
 use serde_json::json;
 
 use super::RunOptions;
 use super::file::{Plan, PlanError, Step};
+use super::fill;
 use super::forecast::QuotaUse;
-use super::journal::{Header, Journal, State};
+use super::journal::{Access, Header, Journal, Keys, State};
 use super::lint::{self, Lint};
+use super::result::Outcome;
 use super::schedule::Kind;
-use super::sequencer::Task;
+use super::sequencer::{Nature, Task};
 use crate::description;
 use crate::settings::Options;
 use crate::ui::format::plural;
@@ -29,6 +34,11 @@ pub struct Job {
     pub tasks: Vec<Task>,
     pub target: Target,
     pub quota_use: QuotaUse,
+    pub looks: Looks,
+    kinds: Vec<Kind>,
+    /// How many of its lines have `paginate`, and how many of its writes may prove needless.
+    pub listings: u64,
+    pub optional_writes: u64,
 }
 
 impl Job {
@@ -38,16 +48,28 @@ impl Job {
             api: pacer.api().clone(),
             rehearsed_api,
         };
-        let mut classes = Vec::new();
+        let (mut natures, mut keys) = (Vec::new(), Keys::default());
+        let (mut listings, mut optional_writes) = (0, 0);
         let (mut lint, mut quota_use) = (Lint::default(), QuotaUse::default());
         let plan = Plan::check(open(&args.plan)?, |step| {
-            let head = target
-                .head(step)
-                .map_err(|error| format!("`path`: {error}"))?;
-            let body = Payload::Bytes(&step.body);
-            let is_write = pacer.is_write(&head, body);
-            let kind = if is_write { Kind::Write } else { Kind::Read };
-            classes.push((kind, pacer.is_repeatable(&head, body)));
+            if args.journal.is_some() {
+                keys.add(step);
+            }
+            let (head, body) = target.likely_request(step)?;
+            let is_write = pacer.is_write(&head, Payload::Bytes(&body));
+            let outlook = is_write
+                .then(|| outlook(&target.api, &head, &body))
+                .flatten();
+            check_options(step, is_write, outlook.as_ref())?;
+            natures.push(Nature {
+                kind: if is_write { Kind::Write } else { Kind::Read },
+                is_repeatable: pacer.is_repeatable(&head, Payload::Bytes(&body)),
+                can_settle: args.settles && outlook.is_some(),
+            });
+            listings += u64::from(step.paginate);
+            let looks_first = args.skip_unchanged || step.upsert;
+            optional_writes +=
+                u64::from(looks_first && outlook.is_some_and(|it| it.can_be_unchanged));
 
             let (uri, path) = (&head.uri, endpoint_of(&target.api, head.uri.path()));
             let found = description::find(&step.method, path);
@@ -72,39 +94,97 @@ impl Job {
                 "--strict refuses {lines} of the plan; nothing was sent"
             )));
         }
-        if classes.is_empty() {
+        if natures.is_empty() {
             options.console().warn("empty_plan", "the plan is empty");
         }
 
-        // A dry run reads a journal, but creates none.
-        let path = args
-            .journal
-            .as_ref()
-            .filter(|path| !args.dry_run || path.exists());
+        // A dry run or a comparison reads a journal, but creates none.
+        let path = args.journal.as_ref();
+        let path = path.filter(|path| !(args.dry_run || args.diff) || path.exists());
         let journal = path.map(|path| {
-            Journal::open(path, Header::new(&target.name(), plan.digest()), plan.len())
-                .map_err(|error| usage(anyhow!("the journal {} {error}", path.display())))
+            let bound = Journal::open(path, Access::CreateOrAppend).and_then(|mut journal| {
+                journal.bind(Header::new(&target.name(), plan.digest()), keys.into_keys())?;
+                Ok(journal)
+            });
+            bound.map_err(|error| usage(anyhow!("the journal {} {error}", path.display())))
         });
         let journal = journal.transpose()?;
-        let states = journal
-            .iter()
-            .flat_map(Journal::states)
-            .chain(std::iter::repeat(&State::Unsent));
-        let tasks = classes
-            .into_iter()
-            .zip(states)
-            .map(|((kind, is_repeatable), state)| {
-                Task::choose(*state, kind, is_repeatable, args.retry_failed)
-            });
+        let tasks = natures.iter().enumerate().map(|(index, nature)| {
+            let state = journal.as_ref().map_or(State::Unsent, |it| it.state(index));
+            Task::choose(state, *nature, args.retry_failed)
+        });
         let tasks = Vec::from_iter(tasks);
         quota_use.narrow(|step| tasks[step].sends().is_some());
-        Ok(Self {
+        let mut job = Self {
+            kinds: natures.iter().map(|nature| nature.kind).collect(),
+            looks: Looks::default(),
+            listings,
+            optional_writes,
             tasks,
             quota_use,
             plan,
             journal,
             target,
-        })
+        };
+        job.prepare_settling().context("cannot read the journal")?;
+        Ok(job)
+    }
+
+    /// Notes what the writes that are done have made, and which writes in doubt they have overtaken.
+    fn prepare_settling(&mut self) -> anyhow::Result<()> {
+        let is_in_doubt = |task: &Task| task.is_write() && *task != Task::WRITE;
+        let Some(journal) = self
+            .journal
+            .as_mut()
+            .filter(|_| self.tasks.iter().any(is_in_doubt))
+        else {
+            return Ok(());
+        };
+        let mut in_doubt = HashMap::<String, Vec<usize>>::new();
+        for step in self.plan.steps()?.zip(&self.kinds) {
+            let (step, Kind::Write) = (step.0?, step.1) else {
+                continue;
+            };
+            let (head, body) = self
+                .target
+                .likely_request(&step)
+                .map_err(anyhow::Error::msg)?;
+            let outlook = outlook(&self.target.api, &head, &body).filter(|it| it.can_be_unchanged);
+            let things = outlook.into_iter().flat_map(|it| it.keys);
+            match journal.state(step.index) {
+                State::Done {
+                    outcome: Outcome::Ok,
+                    offset,
+                } => {
+                    self.looks.claim(
+                        journal
+                            .answer_at(offset)?
+                            .body()
+                            .unwrap_or_default()
+                            .as_bytes(),
+                    );
+                    for index in things.filter_map(|thing| in_doubt.remove(&thing)).flatten() {
+                        if let Task::Settle { is_overtaken, .. } = &mut self.tasks[index] {
+                            *is_overtaken = true;
+                        }
+                    }
+                }
+                state if state.is_in_doubt() => {
+                    things.for_each(|it| in_doubt.entry(it).or_default().push(step.index))
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// From here on, the journal records.
+    pub fn begin(&mut self) -> io::Result<()> {
+        let Some(journal) = &mut self.journal else {
+            return Ok(());
+        };
+        let steps = self.plan.steps()?.zip(&self.kinds);
+        journal.begin(steps.map(|(step, kind)| Ok((step?, *kind == Kind::Write))))
     }
 
     pub fn reads(&self) -> u64 {
@@ -122,6 +202,31 @@ impl Job {
 
     fn count(&self, kind: Option<Kind>) -> u64 {
         self.tasks.iter().filter(|it| it.sends() == kind).count() as u64
+    }
+}
+
+fn check_options(
+    step: &Step,
+    is_write: bool,
+    outlook: Option<&Outlook>,
+) -> Result<(), &'static str> {
+    let is_graphql = step.path.ends_with("graphql");
+    let mentions = |word| String::from_utf8_lossy(&step.body).contains(word);
+    if step.upsert && !outlook.is_some_and(|it| it.can_upsert) {
+        Err(
+            "`upsert` is for the POST that creates a label, milestone, ref, variable, release, pull request or repository, with the fields that name it, or the PUT of a file",
+        )
+    } else if step.paginate && (is_write || !(is_graphql || step.method == http::Method::GET)) {
+        Err("`paginate` is for a GET or a GraphQL query")
+    } else if step.paginate
+        && is_graphql
+        && !["$endCursor", "hasNextPage"].into_iter().all(mentions)
+    {
+        Err(
+            "with `paginate`, a query needs `after: $endCursor` and `pageInfo { hasNextPage endCursor }`",
+        )
+    } else {
+        Ok(())
     }
 }
 
@@ -154,12 +259,20 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn head(&self, step: &Step) -> Result<request::Parts, Error> {
+    /// The step's request, with stand-ins for any values of earlier answers.
+    pub fn likely_request(&self, step: &Step) -> Result<(request::Parts, bytes::Bytes), String> {
+        let (path, body) = fill::with_stand_ins(step)?;
+        let head = self.head(step, &path);
+        Ok((head.map_err(|error| format!("`path`: {error}"))?, body))
+    }
+
+    /// `path` is the step's, filled.
+    pub fn head(&self, step: &Step, path: &str) -> Result<request::Parts, Error> {
         let (mut head, ()) = Request::new(()).into_parts();
-        head.uri = match (self.api.resolve(&step.path), &self.rehearsed_api) {
+        head.uri = match (self.api.resolve(path), &self.rehearsed_api) {
             // A plan that spells out the real host's URLs can be rehearsed too.
             (Err(_), Some(real)) => {
-                let uri = real.resolve(&step.path)?;
+                let uri = real.resolve(path)?;
                 let whole = uri.to_string();
                 let path = whole
                     .strip_prefix(&real.to_string())
@@ -173,7 +286,7 @@ impl Target {
         let options = CallOptions::new()
             .repeatable(step.retry)
             .ignores_last_page(true)
-            .verbatim(step.accept.contains(&http::StatusCode::ACCEPTED));
+            .verbatim(step.accept.statuses.contains(&http::StatusCode::ACCEPTED));
         head.extensions.insert(options);
         Ok(head)
     }

@@ -1,7 +1,10 @@
 //! Running a plan, which is a file of requests, as fast as the limits allow.
 
+mod answer;
+mod diff;
 mod execute;
 mod file;
+mod fill;
 mod forecast;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
@@ -10,6 +13,10 @@ mod journal;
 mod json;
 mod lines;
 mod lint;
+mod look_ahead;
+mod named;
+mod output;
+mod pages;
 mod preflight;
 mod progress;
 mod report;
@@ -24,13 +31,17 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
+use self::diff::Diff;
 use self::execute::execute;
 use self::job::Job;
+use self::journal::SharedJournal;
+pub use self::journal::review;
+use self::output::Form;
 use self::preflight::Preflight;
 use self::progress::PlanProgress;
 use self::report::ResultPrinter;
-use self::send::{Sender, SharedJournal};
-use self::sequencer::Sequencer;
+use self::send::Sender;
+use self::sequencer::Task;
 use crate::session::Session;
 use crate::settings::Options;
 use crate::ui::exit::is_closed_pipe;
@@ -47,14 +58,23 @@ pub struct RunOptions {
     pub json: bool,
     pub no_preflight: bool,
     pub strict: bool,
+    pub skip_unchanged: bool,
+    pub settles: bool,
+    pub resend_missing: bool,
+    pub diff: bool,
+    pub exit_code: bool,
+    pub jq: Option<String>,
 }
 
 pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
+    let form = Form::choose(args.jq.as_deref(), args.json)?;
     let session = Session::open(options)?;
     let (client, console) = (&session.client, &session.console);
     let mut job = Job::load(&args, options, client.pacer())?;
     let interrupt = Interrupt::listen(console)?;
-    client.expect_writes(job.writes());
+    if !args.diff {
+        client.expect_writes(job.writes());
+    }
 
     let preflight = Preflight {
         client,
@@ -66,6 +86,9 @@ pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
     if args.dry_run {
         return preflight.dry_run(&mut job).await;
     }
+    if args.diff {
+        return diff(&mut job, &preflight).await;
+    }
     let bar = console.progress_bar(job.tasks.len() as u64);
     let timeline = match preflight
         .check_before_start(&mut job, !bar.is_hidden())
@@ -74,26 +97,62 @@ pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
         ControlFlow::Continue(timeline) => timeline,
         ControlFlow::Break(exit) => return Ok(exit),
     };
-    if let Some(journal) = &mut job.journal {
-        journal
-            .begin()
-            .context("cannot write to the journal, so nothing was sent")?;
-    }
+    job.begin()
+        .context("cannot write to the journal, so nothing was sent")?;
 
     let progress = PlanProgress::start(bar, timeline, console);
-    let mut report = ResultPrinter::new(console, &args, job.tasks.len(), progress);
-    let sender = Sender {
-        client,
-        interrupt: &interrupt,
-        target: &job.target,
-        journal: SharedJournal::new(job.journal),
-    };
-    let sequencer = Sequencer::new(&job.tasks, args.jobs, args.fail_fast);
-    let stop = execute(&mut job.plan, sequencer, &sender, &mut report).await;
+    let mut report = ResultPrinter::new(console, &args, form, job.tasks.len(), progress);
+    let sender = sender(job.journal, job.looks, &job.target, &preflight);
+    let stop = execute(&mut job.plan, &job.tasks, &sender, &mut report).await;
+    ghpace_tokio::unstable::catch_up(client, true).await;
     let summary = client.summary();
     let has_writes_left = summary.writes_remaining.is_some_and(|count| count > 0);
     match stop {
         Err(error) if has_writes_left && is_closed_pipe(&error) => Ok(Exit::BrokenPipe),
         stop => report.conclude(stop?, &summary),
+    }
+}
+
+async fn diff(job: &mut Job, preflight: &Preflight<'_>) -> anyhow::Result<Exit> {
+    let Preflight { args, console, .. } = *preflight;
+    let sender = sender(
+        job.journal.take(),
+        job.looks.clone(),
+        &job.target,
+        preflight,
+    );
+    let mut diff = Diff::new(console.progress_bar(job.tasks.len() as u64));
+    let stop = execute(&mut job.plan, &job.tasks, &sender, &mut diff).await;
+    diff.clear_progress();
+    console.clear();
+    if let Some(stop) = stop? {
+        return report::stopped(stop, console);
+    }
+    job.tasks.fill(Task::LeaveUnknown);
+    for index in &diff.remaining {
+        job.tasks[*index] = Task::WRITE;
+    }
+    let duration = preflight.duration(job).await?;
+    diff.print(duration, args.json || console.is_json())?;
+    Ok(match diff.remaining.is_empty() {
+        _ if !diff.is_whole() => Exit::Failed,
+        false if args.exit_code => Exit::Differs,
+        _ => Exit::Done,
+    })
+}
+
+fn sender<'a>(
+    journal: Option<journal::Journal>,
+    looks: ghpace_core::unstable::Looks,
+    target: &'a job::Target,
+    preflight: &Preflight<'a>,
+) -> Sender<'a> {
+    Sender {
+        client: preflight.client,
+        interrupt: preflight.interrupt,
+        args: preflight.args,
+        journal: SharedJournal::new(journal),
+        target,
+        looks,
     }
 }

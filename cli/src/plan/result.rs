@@ -1,11 +1,14 @@
 //! What became of a line, and how that is printed.
 
+use std::ops::Not;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use http::header::{CONTENT_TYPE, HeaderMap};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::diff::Preview;
 use super::file::Step;
 use super::json::one_line;
 use crate::ui::error_message;
@@ -22,16 +25,47 @@ pub enum Outcome {
     Failed,
     /// A write that may have happened.
     Unknown,
+    /// A write that was already so, and was not sent.
+    Unchanged,
+    /// A line that it needs did not succeed.
+    Skipped,
+}
+
+impl Outcome {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Ok | Self::Unchanged)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+            Self::Unchanged => "unchanged",
+            Self::Skipped => "skipped",
+        }
+    }
 }
 
 /// A result without its place in the plan. Journals store it in this form.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct StepResult {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub page: Option<u64>,
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The name that a skipped line waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<String>,
+    /// The write's own answer was lost, and a look found that it had happened.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub settled: bool,
+    /// A person has said that it happened.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub resolved: bool,
     /// Why a success lacks some of what was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub incomplete: Option<String>,
@@ -47,6 +81,10 @@ pub struct StepResult {
 impl StepResult {
     pub fn new(outcome: Outcome) -> Self {
         Self {
+            page: None,
+            needs: None,
+            settled: false,
+            resolved: false,
             outcome,
             status: None,
             error: None,
@@ -62,6 +100,20 @@ impl StepResult {
             error: Some(error.into()),
             ..self
         }
+    }
+
+    pub fn fail(&mut self, error: impl Into<String>) {
+        (self.outcome, self.error) = (Outcome::Failed, Some(error.into()));
+    }
+
+    pub fn failed(mut self, error: impl Into<String>) -> Self {
+        self.fail(error);
+        self
+    }
+
+    /// As JSON.
+    pub fn body(&self) -> Option<&str> {
+        self.body.as_deref().map(RawValue::get)
     }
 
     /// JSON stays JSON, other text becomes a string, and anything else becomes base64.
@@ -122,19 +174,25 @@ impl StepResult {
     }
 }
 
-/// How a step ended. It has no answer if it was stopped before anything could come of it.
+/// How a step, or one page of it, ended. It has no answer if it was stopped before anything could come of it.
 #[derive(Default)]
 pub struct Completion {
     pub answer: Option<StepResult>,
     /// What makes it pointless or unsafe to go on.
     pub fatal: Option<anyhow::Error>,
+    /// It is a page, and another follows.
+    pub has_more: bool,
+    /// The answer is an earlier run's.
+    pub is_replayed: bool,
+    /// With `--diff`, the line was left unsent.
+    pub preview: Option<Preview>,
 }
 
 impl Completion {
     pub fn answered(answer: StepResult) -> Self {
         Self {
             answer: Some(answer),
-            fatal: None,
+            ..Self::default()
         }
     }
 
@@ -144,8 +202,8 @@ impl Completion {
 
     pub fn fatal(error: impl Into<anyhow::Error>) -> Self {
         Self {
-            answer: None,
             fatal: Some(error.into()),
+            ..Self::default()
         }
     }
 }

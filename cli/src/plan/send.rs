@@ -1,137 +1,385 @@
-//! Carries out one step, and records it in the journal.
+//! Takes one step as far as its next result, and records that in the journal.
 
+use std::collections::VecDeque;
 use std::io;
+use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, anyhow};
-use ghpace_core::{Error, ErrorKind, Pager, Receipt};
+use bytes::Bytes;
+use ghpace_core::unstable::{
+    CallOptionsExt, EarlierAttempt, Looks, Purpose, Reconciliation, outlook,
+};
+use ghpace_core::{CallOptions, Error, ErrorKind};
 use ghpace_tokio::{Body, Client};
-use http::{Request, Response};
-use parking_lot::Mutex;
+use http::{Request, Response, request};
 
+use super::RunOptions;
+use super::answer::{self, unanswered};
+use super::diff::Preview;
 use super::file::Step;
+use super::fill;
 use super::job::Target;
-use super::journal::Journal;
-use super::result::{Completion, IN_DOUBT_MESSAGE, MAX_BODY, Outcome, StepResult};
+use super::journal::SharedJournal;
+use super::named::{NamedAnswers, Unfilled};
+use super::pages::{Pages, Turn};
+use super::result::{Completion, IN_DOUBT_MESSAGE, Outcome, StepResult};
 use super::schedule::Kind;
 use super::sequencer::{Finished, Task};
 use crate::ui::Interrupt;
 
 pub const JOURNAL_FAILED: &str = "cannot write to the journal";
 
-/// The run's journal, if it has one.
-#[derive(Clone)]
-pub struct SharedJournal(Option<Arc<Mutex<Journal>>>);
-
-impl SharedJournal {
-    pub fn new(journal: Option<Journal>) -> Self {
-        Self(journal.map(|journal| Arc::new(Mutex::new(journal))))
-    }
-
-    pub fn with<T>(
-        &self,
-        act: impl FnOnce(&mut Journal) -> io::Result<T>,
-    ) -> io::Result<Option<T>> {
-        self.0.as_ref().map(|it| act(&mut it.lock())).transpose()
-    }
-}
-
 pub struct Sender<'a> {
     pub client: &'a Client,
     pub interrupt: &'a Interrupt,
     pub target: &'a Target,
+    pub args: &'a RunOptions,
     pub journal: SharedJournal,
+    pub looks: Looks,
 }
 
-impl Sender<'_> {
-    /// The result that an earlier run left for a step, if this run is not to send it.
-    pub fn replay(&self, step: Step, task: Task) -> Finished {
-        let completion = match task {
-            Task::Send { .. } => Completion::default(),
-            Task::LeaveUnknown => Completion::in_doubt(),
-            Task::Replay { offset } => match self.journal.with(|it| it.answer_at(offset)) {
-                Ok(answer) => answer.map(Completion::answered).unwrap_or_default(),
-                Err(error) => Completion::fatal(anyhow!(error).context("cannot read the journal")),
-            },
-        };
+/// A step, from its admission to its last result.
+pub struct Work {
+    pub step: Rc<Step>,
+    task: Task,
+    /// Where the journal has the pages that are still to be replayed.
+    recorded_pages: VecDeque<u64>,
+    /// Its path and body, once they are filled.
+    request: Option<(String, Bytes)>,
+    pages: Option<Pages>,
+    pub has_failed: bool,
+}
+
+impl Work {
+    pub fn finished(&self, completion: Completion) -> Finished {
         Finished {
-            step,
-            task,
+            step: self.step.clone(),
+            path: self.request.as_ref().map(|(path, _)| path.clone()),
             completion,
         }
     }
+}
 
-    /// `in_doubt` says that an earlier run's attempt at this write may have taken effect.
-    pub async fn send(&self, step: &Step, kind: Kind, in_doubt: bool) -> Completion {
-        let request = match self.target.head(step) {
-            Ok(head) => Request::from_parts(head, Body::from(step.body.clone())),
-            Err(error) => return Completion::fatal(error),
-        };
-        let (journal, index) = (self.journal.clone(), step.index);
-        let watch = move |may_have_happened| {
-            let record = if may_have_happened || in_doubt {
-                Journal::sending
-            } else {
-                Journal::unsent
-            };
-            journal.with(|journal| record(journal, index)).map(drop)
-        };
-        let mut answer = match self.interrupt.send(self.client, request, watch).await {
-            None => return Completion::default(),
-            Some(Err(error)) if ends_the_run(&error) => return stopped_by(error, in_doubt),
-            Some(Err(error)) => unanswered(&error),
-            Some(Ok(response)) => tokio::select! {
-                answer = self.read(response, step, kind) => answer,
-                () = self.interrupt.requested(), if kind == Kind::Read => return Completion::default(),
-            },
-        };
-        // A repeated DELETE answers 404 if the first one did its work.
-        if in_doubt && answer.outcome == Outcome::Failed {
-            answer = answer.with_error(IN_DOUBT_MESSAGE);
-            answer.outcome = Outcome::Unknown;
+impl<'a> Sender<'a> {
+    pub fn work(&self, step: Step, task: Task) -> Work {
+        let is_retry = task.sends().is_some();
+        let (recorded_pages, position) = self.journal.pages(step.index, is_retry);
+        Work {
+            pages: step
+                .paginate
+                .then(|| Pages::new(self.client.api(), position)),
+            step: step.into(),
+            task,
+            recorded_pages,
+            request: None,
+            has_failed: false,
         }
+    }
+
+    /// The step's next result, if that is in the journal.
+    pub fn replay(&self, work: &mut Work) -> Option<Completion> {
+        let (offset, has_more) = match (work.recorded_pages.pop_front(), work.task) {
+            (Some(offset), _) => (Some(offset), true),
+            (None, Task::Replay { offset }) => (Some(offset), false),
+            (None, Task::LeaveUnknown) => (None, false),
+            (None, Task::Send { .. } | Task::Settle { .. }) => return None,
+        };
+        let completion = self.recorded(offset);
+        Some(Completion {
+            has_more: has_more && completion.fatal.is_none(),
+            ..completion
+        })
+    }
+
+    /// What the journal has of a write in doubt that this run has not settled.
+    pub fn unsettled(&self, work: &Work) -> Option<Completion> {
+        match work.task {
+            Task::Settle { offset, .. } => Some(self.recorded(offset)),
+            _ => None,
+        }
+    }
+
+    fn recorded(&self, offset: Option<u64>) -> Completion {
+        let completion = match offset.map(|offset| self.journal.with(|it| it.answer_at(offset))) {
+            None => Completion::in_doubt(),
+            Some(Ok(answer)) => answer.map(Completion::answered).unwrap_or_default(),
+            Some(Err(error)) => {
+                Completion::fatal(anyhow!(error).context("cannot read the journal"))
+            }
+        };
+        Completion {
+            is_replayed: true,
+            ..completion
+        }
+    }
+
+    /// The step's next result, if that takes no request. Otherwise this makes it ready to be sent.
+    pub fn without_request(&self, work: &mut Work, named: &mut NamedAnswers) -> Option<Completion> {
+        if let Some(completion) = self.replay(work) {
+            return Some(completion);
+        }
+        if work.request.is_some() {
+            return None;
+        }
+        let unfilled = match named.fill(&work.step, work.task.is_write()) {
+            Ok(request) => {
+                work.request = Some(request);
+                return self.unsettled(work).filter(|_| self.args.diff);
+            }
+            Err(unfilled) => unfilled,
+        };
+        Some(match (unfilled, work.task) {
+            (Unfilled::Io(error), _) => {
+                Completion::fatal(anyhow!(error).context("cannot read a named answer"))
+            }
+            (_, Task::Settle { offset, .. }) => self.recorded(offset),
+            (_, Task::Send { in_doubt: true, .. }) => self.recorded(None),
+            (Unfilled::Result(result), _) => Completion::answered(*result),
+            (Unfilled::Awaits(line), task) => Completion {
+                preview: Some(Preview::awaiting(&work.step, task.is_write(), line)),
+                ..Completion::answered(StepResult::new(Outcome::Ok))
+            },
+        })
+    }
+
+    /// The path of a coming write's first look, and the future that makes its looks.
+    pub fn look_ahead(
+        &self,
+        step: &Step,
+        task: Task,
+    ) -> Option<(String, impl Future<Output = ()> + use<'a>)> {
+        let looks_first = self.args.skip_unchanged || self.args.diff || step.upsert;
+        if !(looks_first && task == Task::WRITE && step.sources.is_empty()) {
+            return None;
+        }
+        let (path, body) = fill::with_stand_ins(step).ok()?;
+        let reconciliation = Reconciliation {
+            purpose: Purpose::LookAhead,
+            ..self.reconciliation(step)
+        };
+        let head = self.head(step, &path, reconciliation).ok()?;
+        let outlook = outlook(self.client.api(), &head, &body).filter(|it| it.can_be_unchanged)?;
+        let (client, interrupt) = (self.client, self.interrupt);
+        let request = Request::from_parts(head, body.into());
+        Some((outlook.first_look, async move {
+            // The write meets any error again in its turn.
+            drop(interrupt.send(client, request, |_| Ok(())).await);
+        }))
+    }
+
+    pub async fn send(&self, work: &mut Work) -> Completion {
+        let sent = match work.task {
+            Task::Send {
+                kind: Kind::Read, ..
+            } => self.read(work).await,
+            _ => self.write(work).await,
+        };
+        sent.unwrap_or_else(|error| {
+            Completion::answered(
+                StepResult::new(Outcome::Failed).with_error(format!("not sent: {error:#}")),
+            )
+        })
+    }
+
+    async fn read(&self, work: &mut Work) -> anyhow::Result<Completion> {
+        let (step, (path, body)) = (
+            &*work.step,
+            work.request.as_ref().context("it is not filled")?,
+        );
+        let first = self.target.head(step, path)?;
+        let (mut result, has_more) = loop {
+            let (mut head, mut sent) = (first.clone(), body.clone());
+            if let Some(pages) = &work.pages {
+                (head.uri, sent) = pages.request(&first.uri, body)?;
+            }
+            let asked = head.clone();
+            let exchange = async {
+                let response = self
+                    .client
+                    .send(Request::from_parts(head, Body::from(sent)))
+                    .await?;
+                Ok::<_, Error>(
+                    answer::read(self.client.api(), &asked, response, step, Kind::Read).await,
+                )
+            };
+            let (result, page) = tokio::select! {
+                biased;
+                () = self.interrupt.requested() => return Ok(Completion::default()),
+                outcome = exchange => match outcome {
+                    Ok(answered) => answered,
+                    Err(error) if ends_the_run(&error) => return Ok(stopped_by(error, None)),
+                    Err(error) => (unanswered(&error), None),
+                },
+            };
+            let Some((pages, page)) = work.pages.as_mut().zip(page.filter(is_page)) else {
+                break (result, false);
+            };
+            match pages.turn((&first.uri, body), &asked.uri, &page) {
+                Ok(Turn::Replaced) => {}
+                Ok(turn) => break (result, matches!(turn, Turn::More)),
+                Err(error) => break (result.failed(format!("{error:#}")), false),
+            }
+        };
+        let position = work.pages.as_mut().map(|pages| &mut pages.position);
+        let position = position.map(|position| {
+            if position.had_errors && !has_more && result.outcome.is_success() {
+                result.fail("an earlier page had errors");
+            }
+            position.had_errors |= !result.outcome.is_success();
+            position.pages += 1;
+            (result.page, result.next) = (Some(position.pages), None);
+            &*position
+        });
         let recorded = self
             .journal
-            .with(|journal| journal.done(index, kind, &answer));
-        Completion {
-            answer: Some(answer),
+            .with(|journal| match position.filter(|_| has_more) {
+                Some(position) => journal.page(step.index, &result, position),
+                None => journal.done(step.index, Kind::Read, &result),
+            });
+        Ok(Completion {
+            has_more: has_more && recorded.is_ok(),
             fatal: recorded.context(JOURNAL_FAILED).err(),
+            ..Completion::answered(result)
+        })
+    }
+
+    async fn write(&self, work: &Work) -> anyhow::Result<Completion> {
+        let (step, (path, body)) = (
+            &*work.step,
+            work.request.as_ref().context("it is not filled")?,
+        );
+        let reconciliation = self.resuming(work, self.reconciliation(step));
+        let writer = reconciliation.writer.unwrap_or_default();
+        let head = self.head(step, path, reconciliation)?;
+        let was_in_doubt = work.task != Task::WRITE;
+        let earlier = || {
+            self.unsettled(work)
+                .or_else(|| was_in_doubt.then(Completion::in_doubt))
+        };
+
+        let was_sent = Arc::new(AtomicBool::new(false));
+        let watch = self.watch(step.index, writer, was_in_doubt, was_sent.clone());
+        let request = Request::from_parts(head.clone(), Body::from(body.clone()));
+        let (mut result, preview) = match self.interrupt.send(self.client, request, watch).await {
+            None => return Ok(self.unsettled(work).unwrap_or_default()),
+            Some(Err(error)) if ends_the_run(&error) => return Ok(stopped_by(error, earlier())),
+            Some(Err(error)) => (unanswered(&error), None),
+            Some(Ok(mut response)) => {
+                let difference = response.extensions_mut().remove();
+                let (result, _) =
+                    answer::read(self.client.api(), &head, response, step, Kind::Write).await;
+                let remains = self.args.diff && result.outcome == Outcome::Ok;
+                (result, remains.then(|| Preview::of(step, body, difference)))
+            }
+        };
+        if !result.outcome.is_success()
+            && !was_sent.load(Ordering::SeqCst)
+            && let Some(mut unsettled) = self.unsettled(work)
+        {
+            if let Some((answer, why)) = unsettled.answer.as_mut().zip(result.error) {
+                let said = answer.error.iter().map(|error| format!("{error}; "));
+                answer.error = Some(String::from_iter(said) + "it was looked for, but " + &why);
+            }
+            return Ok(unsettled);
+        }
+        // A repeated DELETE answers 404 if the first one did its work.
+        if matches!(work.task, Task::Send { in_doubt: true, .. })
+            && result.outcome == Outcome::Failed
+        {
+            result = result.with_error(IN_DOUBT_MESSAGE);
+            result.outcome = Outcome::Unknown;
+        }
+        // What was already so can be found again, so its record need not wait for the disk.
+        let kind = if result.outcome == Outcome::Unchanged {
+            Kind::Read
+        } else {
+            Kind::Write
+        };
+        let recorded = self
+            .journal
+            .with(|journal| journal.done(step.index, kind, &result));
+        Ok(Completion {
+            fatal: recorded.context(JOURNAL_FAILED).err(),
+            preview,
+            ..Completion::answered(result)
+        })
+    }
+
+    fn watch(
+        &self,
+        index: usize,
+        writer: u64,
+        was_in_doubt: bool,
+        was_sent: Arc<AtomicBool>,
+    ) -> impl Fn(bool) -> io::Result<()> + use<> {
+        let journal = self.journal.clone();
+        move |may_have_happened| {
+            was_sent.fetch_or(may_have_happened, Ordering::SeqCst);
+            let recorded = journal.with(|journal| match may_have_happened {
+                true => journal.sending(index, writer),
+                false if was_in_doubt => Ok(()),
+                false => journal.unsent(index),
+            });
+            recorded.map(drop)
         }
     }
 
-    async fn read(&self, response: Response<Body>, step: &Step, kind: Kind) -> StepResult {
-        let receipt = Receipt::of(&response);
-        let mut answer = StepResult::new(match receipt.map(Receipt::outcome) {
-            _ if step.accept.contains(&response.status()) => Outcome::Ok,
-            Some(ghpace_core::Outcome::Ok) => Outcome::Ok,
-            Some(ghpace_core::Outcome::Failed) => Outcome::Failed,
-            _ => Outcome::Unknown,
-        });
-        answer.status = Some(response.status().as_u16());
-        let hint = receipt.and_then(Receipt::hint);
-        answer.error = hint
-            .filter(|_| answer.outcome != Outcome::Ok)
-            .map(str::to_owned);
-        answer.incomplete = receipt.and_then(Receipt::incomplete).map(str::to_owned);
-        let next = Pager::new(self.client.api()).next(&response);
-        answer.next = next.ok().flatten().map(|uri| uri.to_string());
-        let (head, body) = response.into_parts();
-        let error = match body.bytes(MAX_BODY).await {
-            Ok(bytes) => return answer.with_body(&head.headers, &bytes),
-            Err(error) if error.kind() == ErrorKind::TooLarge => {
-                format!(
-                    "the body is larger than the {} MiB that a result holds; `ghpace api` streams any size",
-                    MAX_BODY >> 20
-                )
-            }
-            Err(error) => describe(&error),
-        };
-        // A write has happened whether or not its answer can be shown, but a read without its body is useless.
-        if kind == Kind::Read {
-            answer.outcome = Outcome::Failed;
+    fn reconciliation(&self, step: &Step) -> Reconciliation {
+        Reconciliation {
+            skips_unchanged: self.args.skip_unchanged,
+            upserts: step.upsert,
+            settles: self.args.settles,
+            resends_missing: self.args.resend_missing,
+            purpose: if self.args.diff {
+                Purpose::Compare
+            } else {
+                Purpose::Write
+            },
+            accepted: step.accept.refusals(),
+            looks: Some(self.looks.clone()),
+            writer: Some(fastrand::u64(1..)),
+            doubt: None,
         }
-        answer.with_error(error)
     }
+
+    /// Adds what the journal has of an earlier attempt that is in doubt.
+    fn resuming(&self, work: &Work, mut reconciliation: Reconciliation) -> Reconciliation {
+        if work.task == Task::WRITE || self.args.diff || !self.args.settles {
+            return reconciliation;
+        }
+        let attempt = self.journal.attempt(work.step.index);
+        reconciliation.writer = attempt.map(|it| it.writer).or(reconciliation.writer);
+        reconciliation.doubt = Some(EarlierAttempt {
+            age: attempt.and_then(|it| it.age()),
+            resends_at_once: matches!(work.task, Task::Send { .. }),
+        });
+        if let Task::Settle {
+            is_overtaken: true, ..
+        } = work.task
+        {
+            (reconciliation.resends_missing, reconciliation.upserts) = (false, false);
+        }
+        reconciliation
+    }
+
+    fn head(
+        &self,
+        step: &Step,
+        path: &str,
+        reconciliation: Reconciliation,
+    ) -> Result<request::Parts, Error> {
+        let mut head = self.target.head(step, path)?;
+        let options: CallOptions = head.extensions.remove().unwrap_or_default();
+        head.extensions.insert(options.reconcile(reconciliation));
+        Ok(head)
+    }
+}
+
+/// A GraphQL page leads on even if it has errors.
+fn is_page(response: &Response<Bytes>) -> bool {
+    response.status() == http::StatusCode::OK
 }
 
 /// Every later line would meet the same error.
@@ -140,10 +388,10 @@ fn ends_the_run(error: &Error) -> bool {
 }
 
 /// No answer goes into the journal, so the next run takes the step up again.
-fn stopped_by(error: Error, in_doubt: bool) -> Completion {
+fn stopped_by(error: Error, earlier: Option<Completion>) -> Completion {
     let answer = match error.may_have_happened() {
         true => Some(unanswered(&error)),
-        false => Completion::in_doubt().answer.filter(|_| in_doubt),
+        false => earlier.and_then(|it| it.answer),
     };
     let fatal = match error.kind() {
         ErrorKind::Aborted => anyhow::Error::new(error).context(JOURNAL_FAILED),
@@ -151,18 +399,6 @@ fn stopped_by(error: Error, in_doubt: bool) -> Completion {
     };
     Completion {
         answer,
-        fatal: Some(fatal),
+        ..Completion::fatal(fatal)
     }
-}
-
-fn unanswered(error: &Error) -> StepResult {
-    let outcome = match error.may_have_happened() {
-        true => Outcome::Unknown,
-        false => Outcome::Failed,
-    };
-    StepResult::new(outcome).with_error(describe(error))
-}
-
-fn describe(error: &Error) -> String {
-    Vec::from_iter(anyhow::Chain::new(error).map(ToString::to_string)).join(": ")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
-use ghpace_tokio::unstable::{self, ReadLimit, ReadTurns};
+use ghpace_tokio::unstable::{self, ReadLimit, ReadPermits};
 use ghpace_tokio::{Body, BoxError};
 use http::Response;
 use http::header::CONTENT_LENGTH;
@@ -42,16 +42,16 @@ impl Delivery {
     }
 
     /// The same response, in which the large start of a body that was read ahead now comes in chunks.
-    pub async fn hold(&self, response: Response<Body>) -> Response<Body> {
+    pub async fn buffer_or_spool(&self, response: Response<Body>) -> Response<Body> {
         let (mut head, mut body) = response.into_parts();
-        let _turns = head.extensions.remove::<ReadTurns>();
-        if unstable::in_hand(&mut body).len() <= SMALL_ANSWER {
+        let _permits = head.extensions.remove::<ReadPermits>();
+        if unstable::buffered_start(&mut body).len() <= SMALL_ANSWER {
             return Response::from_parts(head, body);
         }
         if let Some(length) = body.size_hint().exact() {
             head.headers.insert(CONTENT_LENGTH, length.into());
         }
-        let start = std::mem::take(unstable::in_hand(&mut body));
+        let start = std::mem::take(unstable::buffered_start(&mut body));
         let size = u32::try_from(start.len()).unwrap_or(u32::MAX);
         let start = match self.memory.clone().try_acquire_many_owned(size) {
             Ok(room) => from_memory(start, room),
@@ -107,7 +107,11 @@ mod tests {
         let text = || Bytes::from_iter((0..251).cycle().take(3 << 20));
         for stays_in_memory in [true, true, false, false] {
             let bytes = text();
-            held.push(delivery.hold(Response::new(bytes.clone().into())).await);
+            held.push(
+                delivery
+                    .buffer_or_spool(Response::new(bytes.clone().into()))
+                    .await,
+            );
             assert_eq!(bytes.is_unique(), !stays_in_memory);
         }
         for response in held {

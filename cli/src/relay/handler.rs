@@ -159,9 +159,12 @@ impl<A: Responder> Relay<A> {
         let method = head.method.clone();
         let is_for_document = rewrite::is_for_document(&head, &route.uri);
         head.uri = route.uri;
-        head.extensions.insert(self.delivery.read_limit.clone());
+        // A write can outlive its caller, and its answer would then keep its permits.
+        if method == Method::GET {
+            head.extensions.insert(self.delivery.read_limit.clone());
+        }
         let response = self.responder.answer(Request::from_parts(head, body)).await;
-        let mut response = self.delivery.hold(response).await;
+        let mut response = self.delivery.buffer_or_spool(response).await;
         drop_hop_by_hop(response.headers_mut());
         if let Some(status) = cache_status(&response, &method) {
             response.headers_mut().append("cache-status", status);

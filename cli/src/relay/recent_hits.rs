@@ -78,7 +78,8 @@ impl RecentHits {
         tokio::task::yield_now().await;
         let _one_at_a_time = self.reading.lock().await;
         *self.next_read.lock() = Arc::default();
-        // A request that is alone makes a call, which also tells the store of the hits so far.
+        // With no other request to share the read, an ordinary call costs no more. It also writes the
+        // count of hits to the store, which reusing never does.
         Arc::strong_count(read) > 1 && unstable::refresh(client).await
     }
 

@@ -35,6 +35,7 @@ const LINGER: Duration = Duration::from_secs(5);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// Once the relay is stopping, a request that cannot be sent within this time is told to retry.
 const SHUTDOWN_MAX_WAIT: Duration = Duration::from_secs(2);
+const CATCH_UP_INTERVAL: Duration = Duration::from_millis(500);
 
 impl<A: Responder> Relay<A> {
     /// Serves until `stop`, and then gives what is in flight `grace` to finish.
@@ -47,6 +48,14 @@ impl<A: Responder> Relay<A> {
         let (relay, stopping) = (Arc::new(self), CancellationToken::new());
         let limit = relay.settings.max_queue as usize + SPARE_CONNECTIONS;
         let (mut connections, mut stop, mut is_failing) = (JoinSet::new(), pin!(stop), false);
+        let client = relay.session.client.clone();
+        // An idle relay makes no call that would tell the store of a write that it missed.
+        let catching_up = tokio::spawn(async move {
+            loop {
+                sleep(CATCH_UP_INTERVAL).await;
+                unstable::catch_up(&client, false).await;
+            }
+        });
         let outcome = loop {
             let accepting = listeners
                 .iter()
@@ -82,6 +91,8 @@ impl<A: Responder> Relay<A> {
         let all_closed = async { while connections.join_next().await.is_some() {} };
         drop(timeout(grace, all_closed).await);
         connections.shutdown().await;
+        catching_up.abort();
+        unstable::catch_up(client, true).await;
         outcome
     }
 

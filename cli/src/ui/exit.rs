@@ -13,6 +13,8 @@ pub enum Exit {
     /// GitHub or the network said no.
     Failed,
     Usage,
+    /// With `--diff --exit-code`, a plan would change something.
+    Differs,
     /// Refused because of a limit.
     Limit,
     Interrupted,
@@ -28,6 +30,7 @@ impl Exit {
             Self::Done => 0,
             Self::Failed => 1,
             Self::Usage => 2,
+            Self::Differs => 3,
             Self::Limit => 75,
             Self::Interrupted => 130,
             Self::BrokenPipe => 141,

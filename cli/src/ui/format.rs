@@ -22,3 +22,15 @@ pub fn ceil_seconds(time: Duration) -> u64 {
 pub fn round_to_second(time: Duration) -> Duration {
     Duration::from_secs(time.as_secs_f64().round() as u64)
 }
+
+/// At most `length` characters of `text`, of which the last is `…` if it was cut.
+pub fn shorten(text: &str, length: usize) -> String {
+    match text.chars().nth(length) {
+        Some(_) => text
+            .chars()
+            .take(length.saturating_sub(1))
+            .chain(['…'])
+            .collect(),
+        None => text.into(),
+    }
+}

@@ -1,11 +1,13 @@
 //! A cached answer.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 use http::header::{CONTENT_LENGTH, HeaderName};
 use http::{HeaderMap, HeaderValue, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 
-use super::Memory;
+use super::LoadLimit;
 use crate::Answer;
 use crate::sharing::record;
 use crate::time::Moment;
@@ -30,7 +32,7 @@ const NOT_KEPT: &[&str] = &[
 const CHECKED: &str = "ghpace-checked";
 
 #[derive(Clone, Debug)]
-pub(crate) struct Entry {
+pub(crate) struct CachedAnswer {
     pub(super) is_checked: bool,
     pub(super) metadata: Metadata,
     pub(super) status: StatusCode,
@@ -65,7 +67,33 @@ struct Stored<'a> {
     headers: Vec<(&'a str, &'a [u8])>,
 }
 
-impl Entry {
+/// What came of loading one key.
+#[derive(Debug)]
+pub(crate) enum Loaded {
+    /// Also for whatever cannot be read.
+    Nothing,
+    NoRoom,
+    Found(Arc<CachedAnswer>),
+}
+
+impl Loaded {
+    pub(crate) fn decode(bytes: &[u8], memory: &LoadLimit) -> Self {
+        let Some((entry, body)) = CachedAnswer::decode(bytes) else {
+            return Self::Nothing;
+        };
+        let with_body = |body| Self::Found(Arc::new(CachedAnswer { body, ..entry }));
+        memory.copy(body).map_or(Self::NoRoom, with_body)
+    }
+
+    pub(crate) fn entry(&self) -> Option<Arc<CachedAnswer>> {
+        match self {
+            Self::Found(entry) => Some(entry.clone()),
+            Self::Nothing | Self::NoRoom => None,
+        }
+    }
+}
+
+impl CachedAnswer {
     pub(super) fn encode(&self) -> Vec<u8> {
         let headers = self
             .headers
@@ -85,8 +113,8 @@ impl Entry {
         )
     }
 
-    /// Whatever cannot be read, or finds no room in `memory`, is a miss.
-    pub(crate) fn decode(bytes: &[u8], memory: &Memory) -> Option<Self> {
+    /// Returns it with an empty body, and then that body.
+    fn decode(bytes: &[u8]) -> Option<(Self, &[u8])> {
         let (stored, body) = record::decode::<Stored<'_>>(bytes)?;
         let mut headers = HeaderMap::try_with_capacity(stored.headers.len()).ok()?;
         for (name, value) in stored.headers {
@@ -98,13 +126,14 @@ impl Entry {
                 .ok()?;
         }
         let status = StatusCode::from_u16(stored.status).ok()?;
-        Some(Self {
+        let entry = Self {
             is_checked: headers.remove(CHECKED).is_some(),
             metadata: stored.metadata,
             status,
             headers,
-            body: memory.copy(body)?,
-        })
+            body: Bytes::new(),
+        };
+        Some((entry, body))
     }
 
     pub(super) fn into_answer(self) -> Answer {

@@ -10,13 +10,19 @@ const LARGE: usize = 64 << 10;
 
 /// The bytes that are still free. The default has no bound.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Memory(Option<Arc<AtomicUsize>>);
+pub(crate) struct LoadLimit(Option<Arc<AtomicUsize>>);
 
 struct Counted(Vec<u8>, Arc<AtomicUsize>);
 
-impl Memory {
+impl LoadLimit {
     pub(crate) fn of(bytes: usize) -> Self {
         Self(Some(Arc::new(bytes.into())))
+    }
+
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+        self.0
+            .as_ref()
+            .is_none_or(|free| free.load(Relaxed) >= bytes)
     }
 
     /// A copy that counts until its last clone is dropped, or `None` if there is no room for it.

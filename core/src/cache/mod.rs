@@ -19,11 +19,11 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, Uri, request, response};
 use sha2::{Digest, Sha256};
 
 pub(crate) use self::changes::Changes;
-pub(crate) use self::entry::Entry;
+pub(crate) use self::entry::{CachedAnswer, Loaded};
 use self::entry::{Metadata, Stamp};
 pub use self::freshness::Freshness;
 pub(crate) use self::listings::{Listings, changed_by};
-pub(crate) use self::memory::Memory;
+pub(crate) use self::memory::LoadLimit;
 pub(crate) use self::recent::RecentAnswers;
 use self::validator::{derive_etag, etag, may_grow};
 use crate::Answer;
@@ -78,7 +78,7 @@ pub(crate) struct Lookup {
     pub(crate) only_if_cached: bool,
     stamp: Option<Stamp>,
     /// The stored answer that the request asks GitHub to confirm, and the ETag that it names.
-    candidate: Option<(Arc<Entry>, String)>,
+    candidate: Option<(Arc<CachedAnswer>, String)>,
 }
 
 impl Lookup {
@@ -185,7 +185,7 @@ impl Lookup {
         changes: &Changes,
         call_began: Moment,
         scope: &Scope,
-    ) -> Option<(Arc<Entry>, Answer)> {
+    ) -> Option<(Arc<CachedAnswer>, Answer)> {
         (self.stamp, self.candidate) = (None, None);
         let synced = synced?;
         let (now, call_age) = (synced.store_clock, synced.began.since(call_began));
@@ -210,7 +210,7 @@ impl Lookup {
             self.candidate = Some((entry, String::new()));
             return None;
         }
-        let mut answer = Entry::clone(&entry).into_answer();
+        let mut answer = CachedAnswer::clone(&entry).into_answer();
         let age = now.since(asked);
         answer.head.headers.insert(AGE, age.as_secs().into());
         let next_second = Duration::from_secs(age.as_secs()) + SECOND;
@@ -226,12 +226,12 @@ impl Lookup {
     /// Whether an entry from an earlier release would be kept, and revalidated, today.
     fn passes_checks(
         &self,
-        Entry {
+        CachedAnswer {
             headers,
             body,
             metadata,
             ..
-        }: &Entry,
+        }: &CachedAnswer,
     ) -> bool {
         let (profile, uri) = (&self.profile, &self.uri);
         let request = HeaderMap::new();
@@ -246,7 +246,7 @@ impl Lookup {
 
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
-        let is_confirmable = |entry: &Entry| {
+        let is_confirmable = |entry: &CachedAnswer| {
             let hides_pages = entry.metadata.may_grow
                 || (self.needs_last_link && link(&entry.headers, "last").is_some());
             entry.status == StatusCode::OK
@@ -337,7 +337,7 @@ impl Lookup {
             derivable,
             may_grow,
         };
-        let bytes = Entry {
+        let bytes = CachedAnswer {
             is_checked: true,
             metadata,
             status: head.status,

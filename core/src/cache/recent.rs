@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Entry;
+use super::CachedAnswer;
 use crate::time::{Moment, SECOND};
 
 const MAX_BYTES: usize = 16 << 20;
@@ -13,13 +13,13 @@ const MAX_BYTES: usize = 16 << 20;
 /// has dropped is soon dropped here.
 #[derive(Debug, Default)]
 pub(crate) struct RecentAnswers {
-    answers: BTreeMap<String, Arc<Entry>>,
+    answers: BTreeMap<String, Arc<CachedAnswer>>,
     bytes: usize,
     until: Moment,
 }
 
 impl RecentAnswers {
-    pub(crate) fn get(&mut self, key: &str, now: Moment) -> Option<Arc<Entry>> {
+    pub(crate) fn get(&mut self, key: &str, now: Moment) -> Option<Arc<CachedAnswer>> {
         if now >= self.until {
             *self = Self {
                 until: now + SECOND,
@@ -29,7 +29,7 @@ impl RecentAnswers {
         self.answers.get(key).cloned()
     }
 
-    pub(crate) fn insert(&mut self, key: &str, entry: &Arc<Entry>) {
+    pub(crate) fn insert(&mut self, key: &str, entry: &Arc<CachedAnswer>) {
         let bytes = self.bytes + entry.body.len() + 1024;
         if bytes <= MAX_BYTES {
             self.answers.insert(key.into(), entry.clone());

@@ -105,9 +105,9 @@ impl Call {
             compound.has_started = true;
             compound.reconciler.end();
         }
-        let has_news = self.current.abandon(now);
-        has_news
-            .then(|| self.current.pacer.shared.lock().publish_news())
+        let has_unsent_changes = self.current.abandon(now);
+        has_unsent_changes
+            .then(|| self.current.pacer.shared.lock().publish_changes())
             .flatten()
     }
 }
@@ -166,7 +166,7 @@ impl Compound {
                 engine
                     .host(&scope.host)
                     .record(&fact, now, &pacer.shared.config.limits);
-                engine.publish_news()
+                engine.publish_changes()
             });
             let Some(op) = news else {
                 return command;

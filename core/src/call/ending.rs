@@ -18,7 +18,7 @@ impl Step<'_> {
         if let Some(place) = place {
             self.leave_lane(place);
         }
-        if self.progress.has_news {
+        if self.progress.has_unsent_changes {
             return self.sync(Vec::new(), AfterSync::End(result.into()));
         }
         self.finish(result)
@@ -45,7 +45,7 @@ impl Step<'_> {
             Stage::Reading(attempt, head) => self.give_up(attempt, Some(&head)),
             Stage::AwaitingStore(then) | Stage::RunningStore(then) => {
                 // The operation that was to carry its news may now never run.
-                self.progress.has_news = true;
+                self.progress.has_unsent_changes = true;
                 self.engine.link.leave(self.progress.id, self.now);
                 self.engine.wake_next_leader();
                 match then {
@@ -59,7 +59,7 @@ impl Step<'_> {
         if let Some(place) = place {
             self.leave_lane(place);
         }
-        (self.progress.has_news, self.unregister())
+        (self.progress.has_unsent_changes, self.unregister())
     }
 
     /// Returns the call's waker, to be dropped outside the lock.

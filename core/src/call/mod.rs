@@ -65,7 +65,10 @@ struct Progress {
     /// How long it has waited for identical reads, in polls.
     duplicate_polls: u32,
     /// It has changed what other processes must know, and has not yet told the store.
-    has_news: bool,
+    has_unsent_changes: bool,
+    has_retried_store: bool,
+    /// How often it has waited for memory in which to load a cached answer.
+    memory_polls: u32,
     /// The latest write that was known when the request left.
     last_write: Option<Moment>,
     /// To be shown before the next command.
@@ -96,7 +99,9 @@ impl SingleCall {
                 retries: Retries::default(),
                 redirects: 0,
                 duplicate_polls: 0,
-                has_news: false,
+                has_unsent_changes: false,
+                has_retried_store: false,
+                memory_polls: 0,
                 last_write: None,
                 warnings: Vec::new(),
             },

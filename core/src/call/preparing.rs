@@ -1,19 +1,24 @@
 //! From the start of a call to its queue: getting a token, and looking in the cache.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
 
 use super::Step;
 use super::request::TokenSource;
-use super::stage::{AfterSync, Claim, Sleeper, Stage, Transition};
-use crate::cache::{Entry, Lookup};
+use super::stage::{AfterSync, Reservation, Sleeper, Stage, Transition};
+use crate::cache::{CachedAnswer, Lookup};
 use crate::engine::CallId;
 use crate::queue::Place;
 use crate::sharing::link::Synced;
 use crate::time::SECOND;
 use crate::{Answer, Command, Error, ErrorKind, Fault, Limit, Outcome, Receipt, Source};
+
+const MEMORY_POLL: Duration = Duration::from_millis(50);
+/// After this many, which is 5 s, a cached answer that finds no room is a miss.
+const MEMORY_POLLS: u32 = 100;
 
 impl Step<'_> {
     pub(super) fn start(&mut self) -> Transition {
@@ -32,14 +37,18 @@ impl Step<'_> {
         self.look_up()
     }
 
-    pub(super) fn authorized(&mut self, claim: Option<Claim>) -> Transition {
+    pub(super) fn authorized(&mut self, claim: Option<Reservation>) -> Transition {
         match claim {
             Some(claim) => self.publish_claim(claim),
             None => self.look_up(),
         }
     }
 
-    pub(super) fn not_authorized(&mut self, claim: Option<Claim>, fault: Fault) -> Transition {
+    pub(super) fn not_authorized(
+        &mut self,
+        claim: Option<Reservation>,
+        fault: Fault,
+    ) -> Transition {
         let place = claim.and_then(|claim| self.withdraw(claim));
         let error = Error::new(ErrorKind::Credential, "could not get a token");
         self.end(place, Err(error.caused_by(fault.into_cause())))
@@ -47,6 +56,13 @@ impl Step<'_> {
 
     /// Looks for an answer that spares the queue, where there can be one.
     pub(super) fn look_up(&mut self) -> Transition {
+        let has_room = self
+            .engine
+            .memory
+            .has_room_for(self.config.max_buffered_body);
+        if !has_room && (1..MEMORY_POLLS).contains(&self.progress.memory_polls) {
+            return self.wait_for_memory();
+        }
         let has_followed = self.progress.duplicate_polls > 0;
         let may_hit = |it: &&Lookup| !it.ttl.is_zero() || it.only_if_cached || has_followed;
         let Some(lookup) = self.request.lookup.as_ref().filter(may_hit) else {
@@ -61,9 +77,12 @@ impl Step<'_> {
 
     pub(super) fn looked_up(
         &mut self,
-        recent: Option<Arc<Entry>>,
+        recent: Option<Arc<CachedAnswer>>,
         mut synced: Option<Synced>,
     ) -> Transition {
+        if self.must_wait_for_memory(synced.as_ref()) {
+            return self.wait_for_memory();
+        }
         let was_recent = recent.is_some() && synced.is_some();
         if let Some(synced) = &mut synced {
             synced.entries.extend(recent);
@@ -85,8 +104,20 @@ impl Step<'_> {
         }
     }
 
+    pub(super) fn must_wait_for_memory(&self, synced: Option<&Synced>) -> bool {
+        synced.is_some_and(|it| it.lacks_memory) && self.progress.memory_polls < MEMORY_POLLS
+    }
+
+    pub(super) fn wait_for_memory(&mut self) -> Transition {
+        self.progress.memory_polls += 1;
+        self.sleep(Sleeper::AwaitingMemory(self.now + MEMORY_POLL))
+    }
+
     /// Gives the lookup what the store had, and returns an answer that needs no request.
-    pub(super) fn find_hit(&mut self, synced: Option<Synced>) -> Option<(Arc<Entry>, Answer)> {
+    pub(super) fn find_hit(
+        &mut self,
+        synced: Option<Synced>,
+    ) -> Option<(Arc<CachedAnswer>, Answer)> {
         let writes = &self.engine.host(&self.request.scope.host).state.writes;
         let lookup = self.request.lookup.as_mut()?;
         lookup.loaded(synced, writes, self.progress.began, &self.request.scope)

@@ -8,7 +8,7 @@ use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{Request, request, response};
 
 use super::Step;
-use super::stage::{Claim, Stage, Transition};
+use super::stage::{Reservation, Stage, Transition};
 use crate::Command;
 use crate::github::request::{Class, Profile};
 use crate::github::response::{judge, retry_after};
@@ -38,7 +38,7 @@ impl Step<'_> {
         Some(head)
     }
 
-    pub(super) fn probe(&mut self, claim: Claim, head: request::Parts) -> Transition {
+    pub(super) fn probe(&mut self, claim: Reservation, head: request::Parts) -> Transition {
         self.ledger().confirm(claim.lease, claim.applicant.demand);
         self.run().summary.requests += 1;
         (Stage::Probing(claim, self.now), Command::Send(head))
@@ -47,7 +47,7 @@ impl Step<'_> {
     /// Any answer short of a 5xx shows that GitHub is up: a server without limits says 404.
     pub(super) fn probed(
         &mut self,
-        claim: Claim,
+        claim: Reservation,
         sent: Moment,
         answer: Option<&response::Parts>,
     ) -> Transition {

@@ -145,10 +145,10 @@ impl Step<'_> {
     ) -> Transition {
         let (limits, now) = (&self.config.limits, self.now);
         let tie_breaker = self.engine.rng.u32(..);
-        let (sleep, is_news) =
+        let (sleep, must_publish) =
             self.ledger()
                 .keep_place(applicant, delay, mode, limits, tie_breaker);
-        if is_news && mode == Mode::Shared {
+        if must_publish && mode == Mode::Shared {
             self.claims_changed();
         }
         let hold = delay
@@ -164,7 +164,7 @@ impl Step<'_> {
             .link
             .retry_at()
             .filter(|at| has_store && *at > now);
-        if is_news {
+        if must_publish {
             self.wake_others();
         }
         self.sleep(Sleeper::Queued(Queued {
@@ -208,7 +208,11 @@ impl Step<'_> {
             Sleeper::Following(DuplicateRead::Local(lease)) if !self.ledger().holds(lease) => {
                 self.look_up()
             }
-            Sleeper::Following(DuplicateRead::Remote(poll)) if poll <= self.now => self.look_up(),
+            Sleeper::Following(DuplicateRead::Remote(poll)) | Sleeper::AwaitingMemory(poll)
+                if poll <= self.now =>
+            {
+                self.look_up()
+            }
             sleeper => self.sleep(sleeper),
         }
     }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Step;
 use super::request::TokenSource;
-use super::stage::{AfterSync, Attempt, Claim, Sleeper, Stage, Transition};
+use super::stage::{AfterSync, Attempt, Reservation, Sleeper, Stage, Transition};
 use crate::cache::Lookup;
 use crate::github::relay;
 use crate::github::request::Class;
@@ -16,7 +16,7 @@ use crate::{Command, Limit};
 
 /// What was read from the store longer ago than this is read again before a request leaves, so that
 /// a pause reaches every process within half a second.
-const NEWS_KEEPS: Duration = Duration::from_millis(400);
+const MAX_SYNC_AGE: Duration = Duration::from_millis(400);
 
 impl Step<'_> {
     pub(super) fn claim(&mut self, place: Place, applicant: Applicant) -> Transition {
@@ -31,7 +31,7 @@ impl Step<'_> {
         self.clear_hold(&place);
         let keeps_place =
             applicant.demand.class != Class::Read && self.config.limits.concurrent_writes == 1;
-        let claim = Claim {
+        let claim = Reservation {
             lease,
             applicant,
             place: if keeps_place {
@@ -42,7 +42,10 @@ impl Step<'_> {
             },
             is_rechecked: false,
         };
-        match (self.request.credential.source, self.progress.has_news) {
+        match (
+            self.request.credential.source,
+            self.progress.has_unsent_changes,
+        ) {
             (TokenSource::Due, _) => (Stage::Authorizing(Some(claim)), Command::Authorize),
             (_, true) => self.publish_claim(claim),
             // Nobody else can have a claim, and no time has passed.
@@ -59,7 +62,7 @@ impl Step<'_> {
     }
 
     /// The cache is read only now, so that the answer to an identical read is there.
-    pub(super) fn publish_claim(&mut self, mut claim: Claim) -> Transition {
+    pub(super) fn publish_claim(&mut self, mut claim: Reservation) -> Transition {
         // The token may be another account's than the one that was claimed for.
         let mode = self.engine.mode(&self.request.scope.host);
         claim.applicant.demand = self.demand(mode);
@@ -73,10 +76,15 @@ impl Step<'_> {
     }
 
     /// The ledger now holds every claim that was logged before this one.
-    pub(super) fn confirm(&mut self, mut claim: Claim, synced: Option<Synced>) -> Transition {
+    pub(super) fn confirm(&mut self, mut claim: Reservation, synced: Option<Synced>) -> Transition {
         let (limits, now) = (&self.config.limits, self.now);
         // The process was suspended, the call was not polled, or the store was slow.
-        let is_old = |it: &Synced| now.since(it.began) > NEWS_KEEPS;
+        let is_old = |it: &Synced| now.since(it.began) > MAX_SYNC_AGE;
+        if self.must_wait_for_memory(synced.as_ref()) {
+            // Only a read loads an answer, and a read keeps no place.
+            self.withdraw(claim);
+            return self.wait_for_memory();
+        }
         if !claim.is_rechecked {
             claim.is_rechecked = synced.as_ref().is_some_and(is_old);
             if let Some((_, answer)) = self.find_hit(synced) {
@@ -102,7 +110,7 @@ impl Step<'_> {
         }
     }
 
-    pub(super) fn withdraw(&mut self, claim: Claim) -> Option<Place> {
+    pub(super) fn withdraw(&mut self, claim: Reservation) -> Option<Place> {
         self.release(claim.lease);
         claim.place
     }
@@ -114,7 +122,7 @@ impl Step<'_> {
         host.lanes.wake_after(lease, signals);
     }
 
-    fn send(&mut self, claim: Claim) -> Transition {
+    fn send(&mut self, claim: Reservation) -> Transition {
         if let Some(head) = self.probe_due() {
             return self.probe(claim, head);
         }

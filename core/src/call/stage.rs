@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::response;
 
-use crate::cache::Entry;
+use crate::cache::CachedAnswer;
 use crate::ledger::{Applicant, Demand, LeaseId, Rank};
 use crate::queue::Place;
 use crate::report::Hold;
@@ -18,13 +18,13 @@ pub(super) type Transition = (Stage, Command);
 pub(super) enum Stage {
     New,
     /// A token that may have expired in a wait is fetched again once the call has its claim.
-    Authorizing(Option<Claim>),
+    Authorizing(Option<Reservation>),
     Asleep(Sleeper),
     /// Another call is running the store's operation.
     AwaitingStore(AfterSync),
     RunningStore(AfterSync),
     /// A free read left at this time in place of the write, to see whether GitHub is up.
-    Probing(Claim, Moment),
+    Probing(Reservation, Moment),
     Sending(Attempt),
     Reading(Attempt, response::Parts),
     /// A warning is being shown, and this follows.
@@ -35,9 +35,9 @@ pub(super) enum Stage {
 /// What a call does once it has heard from the store.
 pub(super) enum AfterSync {
     /// Looks for an answer that spares it the queue. It may have one in hand already.
-    LookUp(Option<Arc<Entry>>),
+    LookUp(Option<Arc<CachedAnswer>>),
     Wake(Sleeper),
-    Confirm(Claim),
+    Confirm(Reservation),
     End(Box<Result<Answer, Error>>),
 }
 
@@ -47,6 +47,8 @@ pub(super) enum Sleeper {
     Pausing(Option<Place>, Hold),
     /// An identical read is in flight.
     Following(DuplicateRead),
+    /// Its cached answer found no room in memory, and is loaded again at this time.
+    AwaitingMemory(Moment),
 }
 
 pub(super) struct Queued {
@@ -66,7 +68,7 @@ pub(super) enum DuplicateRead {
 }
 
 /// A lease that has yet to be checked against what other processes have claimed.
-pub(super) struct Claim {
+pub(super) struct Reservation {
     pub(super) lease: LeaseId,
     pub(super) applicant: Applicant,
     /// A write stays at the head of its lane until it is finally answered, so none can overtake its retry.
@@ -104,7 +106,9 @@ impl Sleeper {
             Self::Queued(queued) => (queued.hold, queued.ask_at),
             Self::Pausing(_, hold) => (Some(*hold), Some(hold.until)),
             Self::Following(DuplicateRead::Local(_)) => (None, None),
-            Self::Following(DuplicateRead::Remote(poll)) => (None, Some(*poll)),
+            Self::Following(DuplicateRead::Remote(poll)) | Self::AwaitingMemory(poll) => {
+                (None, Some(*poll))
+            }
         }
     }
 
@@ -112,7 +116,7 @@ impl Sleeper {
         match self {
             Self::Queued(queued) => Some(queued.place),
             Self::Pausing(place, _) => place,
-            Self::Following(_) => None,
+            Self::Following(_) | Self::AwaitingMemory(_) => None,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Step;
 use super::stage::{AfterSync, Stage, Transition};
 use crate::sharing::entry::{Fact, LedgerFact};
-use crate::sharing::link::{Progress, Synced};
+use crate::sharing::link::{SyncStatus, Synced};
 use crate::time::Moment;
 use crate::{Command, Fault, StoreOp};
 
@@ -14,14 +14,14 @@ impl Step<'_> {
     pub(super) fn claims_changed(&mut self) {
         if let Some(replica) = &mut self.engine.host(&self.request.scope.host).replica {
             replica.edit();
-            self.progress.has_news = true;
+            self.progress.has_unsent_changes = true;
         }
     }
 
     pub(super) fn record(&mut self, fact: &Fact) {
         let host = self.engine.host(&self.request.scope.host);
         host.record(fact, self.now, &self.config.limits);
-        self.progress.has_news |= host.replica.is_some();
+        self.progress.has_unsent_changes |= host.replica.is_some();
     }
 
     pub(super) fn tell_ledger(&mut self, fact: LedgerFact) {
@@ -31,7 +31,7 @@ impl Step<'_> {
     /// Waits for an operation that begins from now on, and has it load the answers under `keys`.
     /// Without a store, or while it is down, the call goes straight on.
     pub(super) fn sync(&mut self, keys: Vec<String>, then: AfterSync) -> Transition {
-        self.progress.has_news = false;
+        self.progress.has_unsent_changes = false;
         if !self.engine.may_sync(&self.request.scope) {
             return self.after_sync(then, None);
         }
@@ -45,16 +45,16 @@ impl Step<'_> {
         match self
             .engine
             .link
-            .progress(self.progress.id, self.now, deadline)
+            .status_of(self.progress.id, self.now, deadline)
         {
-            Progress::Done(synced) => self.after_sync(then, synced),
-            Progress::Lead => {
+            SyncStatus::Done(synced) => self.after_sync(then, synced),
+            SyncStatus::Lead => {
                 let op = self
                     .engine
                     .issue(Some(self.progress.id), &self.request.scope.host);
                 (Stage::RunningStore(then), Command::Store(op))
             }
-            Progress::WaitUntil(overdue) => {
+            SyncStatus::WaitUntil(overdue) => {
                 let sleep = Command::Sleep(Some(overdue.since(self.now)));
                 (Stage::AwaitingStore(then), sleep)
             }
@@ -68,9 +68,15 @@ impl Step<'_> {
                 .engine
                 .lose_store(fault.into_cause().to_string(), Duration::ZERO),
         }
-        // It has no need to be woken for a result that it takes now.
+        // Serving the waiters has also woken this call, which would cut its next sleep short.
         self.engine.signals.take(self.progress.id);
         self.poll_sync(then)
+    }
+
+    fn should_retry_store(&self) -> bool {
+        self.progress.effect.may_have_happened()
+            && !self.progress.has_retried_store
+            && self.engine.link.fails_quickly()
     }
 
     fn after_sync(&mut self, then: AfterSync, synced: Option<Synced>) -> Transition {
@@ -78,6 +84,12 @@ impl Step<'_> {
             AfterSync::LookUp(recent) => self.looked_up(recent, synced),
             AfterSync::Wake(sleeper) => self.resume(sleeper, true),
             AfterSync::Confirm(claim) => self.confirm(claim, synced),
+            // Until the store hears of a write, other processes serve what it has outdated.
+            AfterSync::End(result) if self.should_retry_store() => {
+                self.progress.has_retried_store = true;
+                self.engine.link.retry_now(self.now);
+                self.sync(Vec::new(), AfterSync::End(result))
+            }
             AfterSync::End(result) => self.finish(*result),
         }
     }

@@ -65,7 +65,7 @@ impl Step<'_> {
         if let Err(error) = self.may_wait(&sleeper, hold) {
             return self.end(sleeper.into_place(), Err(error));
         }
-        if self.progress.has_news {
+        if self.progress.has_unsent_changes {
             return self.sync(Vec::new(), AfterSync::Wake(sleeper));
         }
 

@@ -28,6 +28,8 @@ pub(crate) struct Host {
     pub(crate) listings: Listings,
     /// Cache hits by identity. They go to the log with its next entry, so that a hit costs no write.
     hits: BTreeMap<Arc<str>, u64>,
+    /// A write was among what the log was last due to be told.
+    has_written: bool,
     /// The quickest answer so far, which stands for the time spent on the network.
     round_trip: Duration,
 }
@@ -41,12 +43,14 @@ impl Host {
             lanes: Lanes::default(),
             listings: Listings::default(),
             hits: BTreeMap::new(),
+            has_written: false,
             round_trip: LONGEST_ROUND_TRIP,
         }
     }
 
     /// Counts something that has just happened, and keeps it for the log.
     pub(crate) fn record(&mut self, fact: &Fact, now: Moment, limits: &Limits) {
+        self.has_written = self.has_unsent_write() || matches!(fact, Fact::Wrote(_));
         self.state.count(fact, Duration::ZERO, now, limits);
         if let Some(replica) = &mut self.replica {
             replica.remember(fact, &mut self.state, now, limits);
@@ -65,8 +69,14 @@ impl Host {
         response_time - self.round_trip
     }
 
-    pub(super) fn has_news(&self) -> bool {
-        self.replica.as_ref().is_some_and(Replica::has_news)
+    pub(crate) fn has_unsent_write(&self) -> bool {
+        self.has_written && self.has_unsent_changes()
+    }
+
+    pub(super) fn has_unsent_changes(&self) -> bool {
+        self.replica
+            .as_ref()
+            .is_some_and(Replica::has_unsent_changes)
     }
 
     pub(super) fn exchange(
@@ -75,7 +85,7 @@ impl Host {
         now: Moment,
         limits: &Limits,
     ) -> Vec<(String, Job)> {
-        if self.has_news() {
+        if self.has_unsent_changes() {
             for (identity, hits) in std::mem::take(&mut self.hits) {
                 self.record(&Fact::Ledger(identity, LedgerFact::Hits(hits)), now, limits);
             }
@@ -96,6 +106,8 @@ impl Host {
     /// Whether nothing would be lost with it.
     pub(super) fn is_idle(&mut self, now: Moment, limits: &Limits) -> bool {
         let is_idle = |(_, ledger): (_, &mut Ledger)| ledger.is_idle(limits);
-        self.lanes.is_empty() && !self.has_news() && self.state.ledgers(now, limits).all(is_idle)
+        self.lanes.is_empty()
+            && !self.has_unsent_changes()
+            && self.state.ledgers(now, limits).all(is_idle)
     }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub(crate) use self::host::Host;
 use self::run::Run;
 pub(crate) use self::signals::Signals;
-use crate::cache::{Memory, RecentAnswers};
+use crate::cache::{LoadLimit, RecentAnswers};
 use crate::github::api_url::Origin;
 use crate::ledger::{Ledger, Mode, ProcessId};
 use crate::sharing::link::Link;
@@ -54,7 +54,7 @@ pub(crate) struct Engine {
     pub(crate) signals: Signals,
     pub(crate) link: Link,
     pub(crate) recent_answers: RecentAnswers,
-    pub(crate) memory: Memory,
+    pub(crate) memory: LoadLimit,
     /// The warnings about answers that have been given, by endpoint and text.
     pub(crate) warned: BTreeSet<(Tag, Tag)>,
 }
@@ -74,7 +74,7 @@ impl Engine {
             signals: Signals::default(),
             link: Link::default(),
             recent_answers: RecentAnswers::default(),
-            memory: Memory::default(),
+            memory: LoadLimit::default(),
             warned: BTreeSet::new(),
         }
     }

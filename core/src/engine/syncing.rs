@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::{CallId, Engine, Scope};
 use crate::StoreOp;
+use crate::cache::Loaded;
 use crate::github::api_url::Origin;
 use crate::ledger::Ledger;
 use crate::sharing::link::{Synced, Waiter};
@@ -27,20 +28,27 @@ impl Engine {
     /// read. So a read that waited for an identical one finds its answer.
     pub(crate) fn issue(&mut self, leader: Option<CallId>, host: &Origin) -> StoreOp {
         let mut wanted: BTreeSet<_> = self.link.waiters().map(|it| it.host.clone()).collect();
-        wanted.extend(self.hosts.get_key_value(host).map(|(host, _)| host.clone()));
+        // This operation may stand in for an earlier refresh, which was of the API's own host.
+        for host in [host, self.config.api.origin()] {
+            wanted.extend(self.hosts.get_key_value(host).map(|(host, _)| host.clone()));
+        }
         let mut op = self.publish(|host| wanted.contains(host));
         let keys: BTreeSet<_> = self.link.waiters().flat_map(|it| &it.keys).collect();
         for key in keys {
-            op.push(key.clone(), None, Job::Load(None, self.memory.clone()));
+            op.push(
+                key.clone(),
+                None,
+                Job::Load(Loaded::Nothing, self.memory.clone()),
+            );
         }
         op.issued = Some(self.link.issue(leader, self.now));
         op
     }
 
     /// An operation that tells the store what is new, and whose result nobody awaits.
-    pub(crate) fn publish_news(&mut self) -> Option<StoreOp> {
-        let has_news = self.hosts.values().any(super::Host::has_news);
-        (has_news && self.link.is_up()).then(|| self.publish(|_| false))
+    pub(crate) fn publish_changes(&mut self) -> Option<StoreOp> {
+        let has_unsent_changes = self.hosts.values().any(super::Host::has_unsent_changes);
+        (has_unsent_changes && self.link.is_up()).then(|| self.publish(|_| false))
     }
 
     /// The same, if others are due a sign that this process's requests are still in flight.
@@ -61,7 +69,7 @@ impl Engine {
                 is_due = true;
             }
         }
-        is_due.then(|| self.publish_news()).flatten()
+        is_due.then(|| self.publish_changes()).flatten()
     }
 
     fn publish(&mut self, is_wanted: impl Fn(&Arc<Origin>) -> bool) -> StoreOp {
@@ -70,7 +78,7 @@ impl Engine {
             op.push(key, None, Job::Save(value));
         }
         for (origin, host) in &mut self.hosts {
-            if host.has_news() || is_wanted(origin) {
+            if host.has_unsent_changes() || is_wanted(origin) {
                 for (key, job) in host.exchange(self.link.is_up(), self.now, &self.config.limits) {
                     op.push(key, Some(origin.clone()), job);
                 }
@@ -119,7 +127,7 @@ impl Engine {
         let mut must_repeat = false;
         for Slot { key, host, job, .. } in slots {
             if let Job::Load(entry, _) = job {
-                loaded.extend(entry.map(|entry| (key, entry)));
+                loaded.insert(key, entry);
                 continue;
             }
             let Some((origin, host)) =
@@ -150,12 +158,13 @@ impl Engine {
         }
         // While the store was being tried, other calls went on without it.
         let was_down = self.link.succeeded(took, now);
-        must_repeat |= was_down && self.hosts.values().any(super::Host::has_news);
+        must_repeat |= was_down && self.hosts.values().any(super::Host::has_unsent_changes);
 
         let result = |waiter: &Waiter| {
             let entries = waiter.keys.iter().filter_map(|key| loaded.get(key));
             Some(Synced {
-                entries: entries.cloned().collect(),
+                lacks_memory: entries.clone().any(|it| matches!(it, Loaded::NoRoom)),
+                entries: entries.filter_map(Loaded::entry).collect(),
                 store_clock: *clocks.get(&waiter.host)?,
                 began: now - took,
             })

@@ -124,7 +124,8 @@ impl Ledger {
             tickets.filter(|ticket| own.is_none() || ticket.owner.is_some())
         };
         let held_ahead = ahead()
-            .filter(|ticket| ticket.due > self.now)
+            // A job with a stricter hourly limit must not stop the others for its whole hour.
+            .filter(|ticket| ticket.due > self.now && ticket.due <= self.now + limits.minute)
             .filter_map(|ticket| Some(Obstacle::Until(ticket.due, ticket.delayed_by(demand)?)));
         if let Some(held) = held_ahead.min() {
             return wait(held, true);

@@ -16,7 +16,7 @@ const CLOCK_MARGIN: Duration = Duration::from_millis(500);
 
 /// One refused or accepted attempt.
 #[derive(Clone, Copy)]
-pub(super) struct Attempt {
+pub(super) struct AttemptTimes {
     pub(super) sent: Moment,
     pub(super) answered: Moment,
     pub(super) is_write: bool,
@@ -39,7 +39,7 @@ impl Backoff {
     /// Returns when to try again.
     pub(super) fn refused(
         &mut self,
-        attempt: Attempt,
+        attempt: AttemptTimes,
         hint: Option<Duration>,
         limits: &Limits,
     ) -> Moment {
@@ -57,19 +57,19 @@ impl Backoff {
         until
     }
 
-    pub(super) fn accepted(&mut self, attempt: Attempt) {
+    pub(super) fn accepted(&mut self, attempt: AttemptTimes) {
         if !self.is_same_incident(attempt) && (attempt.is_write || !self.refused_a_write) {
             (self.unhinted, self.short_hints, self.is_unresolved) = (0, 0, false);
         }
     }
 
     /// Whether a refusal of `attempt` is the first since things last went well.
-    pub(super) fn is_first_in_a_row(&self, attempt: Attempt) -> bool {
+    pub(super) fn is_first_in_a_row(&self, attempt: AttemptTimes) -> bool {
         !self.is_same_incident(attempt) && !self.is_unresolved
     }
 
     /// Nothing is sent into a known pause, so this attempt was already on its way when it began.
-    pub(super) fn is_same_incident(&self, attempt: Attempt) -> bool {
+    pub(super) fn is_same_incident(&self, attempt: AttemptTimes) -> bool {
         attempt.sent + CLOCK_MARGIN < self.until
     }
 

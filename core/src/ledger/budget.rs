@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::admit::{Obstacle, left_for_normal};
-use super::backoff::{Attempt, Backoff};
+use super::backoff::{AttemptTimes, Backoff};
 use super::window::Window;
 use super::{Demand, push_bounded};
 use crate::tag::Tag;
@@ -189,7 +189,8 @@ impl Budget {
                 }
             },
             Some(period) if spendable(period) >= cost => spendable(period),
-            // The endpoint may well draw on the healthy period, and the reserve can pay to find out.
+            // The endpoint may draw on another period that has room. One request, paid for from
+            // this period's reserve if it does not, shows which.
             Some(period)
                 if left(period) > 0
                     && !period.governs(demand.endpoint)
@@ -225,7 +226,7 @@ impl Budget {
     }
 
     /// Returns how far the count has fallen since the lowest reading of the same period.
-    pub(super) fn read(&mut self, reading: Reading, endpoint: Tag, attempt: Attempt) -> u32 {
+    pub(super) fn read(&mut self, reading: Reading, endpoint: Tag, attempt: AttemptTimes) -> u32 {
         self.limit = Some(reading.limit);
         self.unseen
             .retain(|unseen| unseen.arrived_by > attempt.sent);
@@ -286,7 +287,7 @@ impl Budget {
     /// `reading` has been read already, and says which period is spent. Without one, all are.
     pub(super) fn refused(
         &mut self,
-        attempt: Attempt,
+        attempt: AttemptTimes,
         hint: Option<Duration>,
         reading: Option<Reading>,
         limits: &Limits,
@@ -314,7 +315,7 @@ impl Budget {
         });
     }
 
-    pub(super) fn accepted(&mut self, attempt: Attempt) {
+    pub(super) fn accepted(&mut self, attempt: AttemptTimes) {
         self.backoff.accepted(attempt);
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::backoff::Attempt;
+use super::backoff::AttemptTimes;
 use super::budget::Budget;
 use super::estimates::Estimates;
 use super::{Demand, Observation, push_bounded};
@@ -124,7 +124,7 @@ impl Budgets {
         &mut self,
         observation: &Observation,
         demand: &Demand,
-        attempt: Attempt,
+        attempt: AttemptTimes,
         is_free: bool,
         limits: &Limits,
     ) {

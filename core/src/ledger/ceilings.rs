@@ -77,7 +77,7 @@ pub(super) struct RefusalSample {
 /// What the process that drew a secondary refusal concluded from it. Only that process knows the
 /// counts as they then stood.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Lesson {
+pub(crate) struct CeilingUpdate {
     /// Each is dated at the refusal.
     samples: Vec<RefusalSample>,
     response_times_explain_it: bool,
@@ -132,16 +132,16 @@ impl Ledger {
 
     /// What an attempt that has just ended teaches, if it began a run of secondary refusals. Ask
     /// before it is settled, so that the counts do not include it.
-    pub(crate) fn lesson(&self, settlement: &Settlement, limits: &Limits) -> Option<Lesson> {
+    pub(crate) fn lesson(&self, settlement: &Settlement, limits: &Limits) -> Option<CeilingUpdate> {
         let is_first = self.pause.is_first_in_a_row(settlement.attempt(self.now));
-        (!settlement.refusal()?.is_primary && is_first).then(|| Lesson {
+        (!settlement.refusal()?.is_primary && is_first).then(|| CeilingUpdate {
             samples: self.samples(&settlement.demand, limits),
             response_times_explain_it: self.server_time.explains_a_refusal(limits),
         })
     }
 
     /// Takes in a lesson that was drawn `age` ago.
-    pub(crate) fn learn(&mut self, lesson: &Lesson, age: Duration, limits: &Limits) {
+    pub(crate) fn learn(&mut self, lesson: &CeilingUpdate, age: Duration, limits: &Limits) {
         let at = self.now - age;
         if lesson.response_times_explain_it {
             self.server_time.count_whole_times(at, limits);

@@ -29,7 +29,7 @@ pub(crate) use self::admit::{Delay, Mode, Verdict};
 use self::backoff::Backoff;
 pub(crate) use self::budget::Reading;
 use self::budgets::Budgets;
-pub(crate) use self::ceilings::Lesson;
+pub(crate) use self::ceilings::CeilingUpdate;
 use self::ceilings::RefusalSample;
 pub(crate) use self::claims::{Claims, LeaseId, ProcessId};
 pub(crate) use self::creations::Creation;

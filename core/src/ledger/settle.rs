@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::backoff::Attempt;
+use super::backoff::AttemptTimes;
 use super::{Demand, Ledger, Reading, token_works};
 use crate::Limits;
 use crate::time::Moment;
@@ -57,8 +57,8 @@ impl Settlement {
         self.observation.as_ref()?.refusal
     }
 
-    pub(super) fn attempt(&self, ended: Moment) -> Attempt {
-        Attempt {
+    pub(super) fn attempt(&self, ended: Moment) -> AttemptTimes {
+        AttemptTimes {
             sent: ended - self.lasted,
             answered: ended,
             is_write: self.demand.class.is_write(),
@@ -131,7 +131,7 @@ impl Ledger {
         }
     }
 
-    fn observe_pause(&mut self, observation: &Observation, attempt: Attempt, limits: &Limits) {
+    fn observe_pause(&mut self, observation: &Observation, attempt: AttemptTimes, limits: &Limits) {
         match observation.refusal {
             Some(Refusal {
                 is_primary: false,

@@ -12,7 +12,8 @@ use crate::{Limit, Limits};
 
 /// Beyond this many in one process, a waiter keeps no place in line until there is room.
 const MAX_OWN_TICKETS: usize = 128;
-/// How late its holder may be before a ticket lapses. A killed process holds the line this long.
+/// How late its holder may be before a ticket lapses. The first in line renews it as often, so a killed
+/// process holds the line for up to twice this.
 const TICKET_GRACE: Duration = Duration::from_secs(2);
 /// What each place further back adds to that, so that a long line is not forever being renewed.
 const GRACE_STEP: Duration = Duration::from_millis(100);
@@ -209,7 +210,8 @@ impl Ledger {
                 // Others may be leaving room for it, so it has to keep showing that it is alive.
                 Some(wait) if delay.depends_on_others || ticket.delayed_by(&demand).is_some() => {
                     let longest = (wait / 10).min(limits.minute).max(limits.renewal());
-                    wait.saturating_add(stagger).min(longest)
+                    let by_place = TICKET_GRACE.saturating_mul(position.saturating_add(1));
+                    wait.saturating_add(stagger).min(longest).min(by_place)
                 }
                 Some(wait) => wait.saturating_add(stagger),
             };
@@ -227,15 +229,15 @@ impl Ledger {
             return (sleep, has_room);
         };
         let due = held.due.max(now);
-        let is_news = held.rank != ticket.rank
+        let must_publish = held.rank != ticket.rank
             || due.since(ticket.due).max(ticket.due.since(due)) > SECOND
             || (held.held_by != ticket.held_by && wait > Some(SECOND))
             || held.expires < now + sleep + TICKET_GRACE / 2;
-        if is_news || mode != Mode::Shared {
+        if must_publish || mode != Mode::Shared {
             ticket.first_since = held.first_since;
             *held = ticket;
         }
-        (sleep, is_news)
+        (sleep, must_publish)
     }
 
     /// Whether the lane had a ticket.

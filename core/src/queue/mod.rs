@@ -110,12 +110,12 @@ impl Lanes {
             hold.filter(|hold| !hold.limit.is_pacing() && hold.until > now)
                 .map(|hold| hold.until)
         };
-        let is_news = match (limit_until(lane.hold), limit_until(hold)) {
+        let must_publish = match (limit_until(lane.hold), limit_until(hold)) {
             (Some(old), Some(new)) => old.since(new).max(new.since(old)) >= SECOND,
             (old, new) => old != new,
         };
         (lane.hold, lane.depends_on_others) = (hold, depends_on_others);
-        if is_news {
+        if must_publish {
             lane.calls
                 .iter()
                 .skip(1)

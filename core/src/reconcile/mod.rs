@@ -81,6 +81,8 @@ pub(crate) enum Next {
 pub struct Outlook {
     /// The path of its first look. Writes that have the same one share it.
     pub first_look: String,
+    /// The same for every write to one thing. A renaming has two.
+    pub keys: Vec<String>,
     /// False for a creation with no key, which is looked for only afterwards.
     pub can_be_unchanged: bool,
     /// Whether it is a creation under a key, or of a file.
@@ -90,6 +92,7 @@ pub struct Outlook {
 pub(crate) fn outlook(api: &ApiUrl, head: &request::Parts, body: &[u8]) -> Option<Outlook> {
     let intent = intent_of(api, head, body)?;
     Some(Outlook {
+        keys: keys(&intent).collect(),
         can_be_unchanged: intent.action != Action::Post,
         can_upsert: match intent.action {
             Action::Create { .. } | Action::Edit { adds: true, .. } => true,
@@ -147,7 +150,7 @@ impl Reconciler {
     }
 
     pub(crate) fn start(&mut self, pacer: &Pacer, now: Moment) -> Next {
-        if let Some(EarlierAttempt { age }) = self.options.doubt {
+        if let Some(EarlierAttempt { age, .. }) = self.options.doubt {
             let departure = age.map(|age| Departure { at: now, age });
             self.phase = Phase::InDoubt(Doubt::new(None, departure, now));
         } else if !self.options.looks_first() {
@@ -353,7 +356,7 @@ impl Reconciler {
         let may_resend =
             (self.options.resends_missing || self.options.upserts) && self.resends < limits.retries;
         let verdict = match doubt.result {
-            None if self.profile.repeatable => Verdict::Resend,
+            None if self.options.doubt.is_some_and(|it| it.resends_at_once) => Verdict::Resend,
             _ => doubt.after(miss, may_resend, now, limits.minute),
         };
         match verdict {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Limits;
 use crate::cache::Changes;
-use crate::ledger::{Claims, Creation, Failure, Lesson, ProcessId, Settlement};
+use crate::ledger::{CeilingUpdate, Claims, Creation, Failure, ProcessId, Settlement};
 use crate::tag::Tag;
 use crate::time::Moment;
 
@@ -56,10 +56,9 @@ pub(crate) enum Fact {
 }
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "only its bytes are kept")]
 pub(crate) enum LedgerFact {
     Settled(Settlement),
-    Learnt(Lesson),
+    Learnt(CeilingUpdate),
     /// So many answers came from the cache without a request.
     Hits(u64),
     /// A record of version 1 was found, at this time on the store's clock.

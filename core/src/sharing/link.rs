@@ -8,9 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Report;
-use crate::cache::Entry;
+use crate::cache::CachedAnswer;
 use crate::engine::CallId;
 use crate::github::api_url::Origin;
+use crate::limits::doubled;
 use crate::time::{Moment, SECOND};
 
 /// A store that is down is tried again after this many times as long as the failed try took, so
@@ -19,7 +20,8 @@ const RETRY_FACTOR: u32 = 10;
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(30);
 /// The call that runs an operation may not be polled. After this long, or four usual round trips,
 /// another starts one of its own.
-const LEAST_PATIENCE: Duration = Duration::from_millis(250);
+const MIN_TAKEOVER_DELAY: Duration = Duration::from_millis(250);
+const MOST_TAKEOVERS_COUNTED: u32 = 3;
 /// Handing the write slot on takes about three round trips, and 70 writes a minute leave 860 ms each.
 const SLOW: Duration = Duration::from_millis(300);
 const SLOW_IN_A_ROW: u32 = 5;
@@ -31,6 +33,7 @@ pub(crate) struct Link {
     /// Set while the store is down. Calls then go on without it, and one tries it at this time.
     retry_at: Option<Moment>,
     last_failure: Option<Moment>,
+    failure_took: Duration,
     last_slow: Option<Moment>,
     slow_in_a_row: u32,
     round_trip: Duration,
@@ -41,6 +44,8 @@ pub(crate) struct Link {
     received: u64,
     /// Who runs the operation that is under way, and when it is overdue.
     running: Option<(Option<CallId>, Moment)>,
+    /// How many operations in a row were started because the one before was overdue.
+    takeovers: u32,
     waiters: BTreeMap<CallId, Waiter>,
     results: BTreeMap<CallId, Option<Synced>>,
     /// Answers for the cache, by their keys.
@@ -60,12 +65,14 @@ pub(crate) struct Waiter {
 /// What a call gets from an operation that began after it asked.
 #[derive(Debug)]
 pub(crate) struct Synced {
-    pub(crate) entries: Vec<Arc<Entry>>,
+    pub(crate) entries: Vec<Arc<CachedAnswer>>,
+    /// An answer that it wants was found, and left unloaded for want of memory.
+    pub(crate) lacks_memory: bool,
     pub(crate) store_clock: Moment,
     pub(crate) began: Moment,
 }
 
-pub(crate) enum Progress {
+pub(crate) enum SyncStatus {
     /// `None` if the store is down.
     Done(Option<Synced>),
     /// Nothing is under way, so this call runs the operation.
@@ -82,8 +89,18 @@ impl Link {
         self.retry_at
     }
 
-    /// Whether to use the store now. While it is down, that is only for a try, and for those who
-    /// come before the try is overdue.
+    /// Makes the next try due now.
+    pub(crate) fn retry_now(&mut self, now: Moment) {
+        self.retry_at = self.retry_at.map(|at| at.min(now));
+    }
+
+    /// Whether the store is down, and finding that out took next to no time.
+    pub(crate) fn fails_quickly(&self) -> bool {
+        !self.is_up() && self.running.is_none() && self.failure_took < MIN_TAKEOVER_DELAY
+    }
+
+    /// Whether to use the store now. While it is down, one call tries it at each `retry_at`, and
+    /// others may join that try until it is overdue.
     pub(crate) fn admits(&mut self, now: Moment) -> bool {
         match self.retry_at {
             None => true,
@@ -106,16 +123,16 @@ impl Link {
     }
 
     /// From `deadline` on, the call waits for nobody else's operation.
-    pub(crate) fn progress(&mut self, call: CallId, now: Moment, deadline: Moment) -> Progress {
+    pub(crate) fn status_of(&mut self, call: CallId, now: Moment, deadline: Moment) -> SyncStatus {
         let overdue = self.running.map(|(_, overdue)| overdue.min(deadline));
         match (self.waiters.contains_key(&call), overdue) {
-            (false, _) => Progress::Done(self.results.remove(&call).flatten()),
-            (true, Some(overdue)) if overdue > now => Progress::WaitUntil(overdue),
+            (false, _) => SyncStatus::Done(self.results.remove(&call).flatten()),
+            (true, Some(overdue)) if overdue > now => SyncStatus::WaitUntil(overdue),
             (true, Some(_)) if !self.is_up() => {
                 self.waiters.remove(&call);
-                Progress::Done(None)
+                SyncStatus::Done(None)
             }
-            (true, _) => Progress::Lead,
+            (true, _) => SyncStatus::Lead,
         }
     }
 
@@ -140,9 +157,14 @@ impl Link {
 
     /// Numbers an operation that serves all who wait.
     pub(crate) fn issue(&mut self, leader: Option<CallId>, now: Moment) -> (u64, Moment) {
-        let patience = self.round_trip.saturating_mul(4).max(LEAST_PATIENCE);
+        // Each takeover loads the same answers again, which makes a slow store slower.
+        self.takeovers = self
+            .running
+            .map_or(0, |_| (self.takeovers + 1).min(MOST_TAKEOVERS_COUNTED));
+        let usual = self.round_trip.saturating_mul(4).max(MIN_TAKEOVER_DELAY);
+        let delay = doubled(usual, 2 * self.takeovers);
         self.issued += 1;
-        self.running = Some((leader, now + patience));
+        self.running = Some((leader, now + delay));
         (self.issued, now)
     }
 
@@ -165,7 +187,7 @@ impl Link {
         } else {
             0
         };
-        if self.slow_in_a_row >= SLOW_IN_A_ROW && is_news(&mut self.last_slow, now) {
+        if self.slow_in_a_row >= SLOW_IN_A_ROW && should_warn(&mut self.last_slow, now) {
             self.warning = Some(Report::StoreSlow { round_trip: took });
         }
         self.retry_at.take().is_some()
@@ -175,10 +197,10 @@ impl Link {
     pub(crate) fn failed(&mut self, cause: String, took: Duration, now: Moment) -> Vec<CallId> {
         let delay = took.saturating_mul(RETRY_FACTOR);
         self.retry_at = Some(now + delay.clamp(SECOND, LONGEST_RETRY_DELAY));
-        if is_news(&mut self.last_failure, now) {
+        if should_warn(&mut self.last_failure, now) {
             self.warning = Some(Report::StoreLost { cause });
         }
-        self.running = None;
+        (self.running, self.failure_took) = (None, took);
         self.saves.clear();
         std::mem::take(&mut self.waiters).into_keys().collect()
     }
@@ -204,7 +226,7 @@ impl Link {
     }
 }
 
-fn is_news(last: &mut Option<Moment>, now: Moment) -> bool {
+fn should_warn(last: &mut Option<Moment>, now: Moment) -> bool {
     last.replace(now)
         .is_none_or(|previous| now.since(previous) > WARNING_LAPSES)
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::log::Append;
 use super::record;
 use super::replica::Exchange;
-use crate::cache::{Entry, Memory};
+use crate::cache::{LoadLimit, Loaded};
 use crate::github::api_url::Origin;
 use crate::time::Moment;
 
@@ -57,7 +57,7 @@ pub(crate) enum Job {
     /// Is filled with version 1's ledger of an identity, or else its record of writes, and the clock.
     ReadOld(Option<Arc<str>>, Option<(Vec<u8>, Moment)>),
     RetireOld(Option<Arc<str>>),
-    Load(Option<Arc<Entry>>, Memory),
+    Load(Loaded, LoadLimit),
     Save(Vec<u8>),
 }
 
@@ -119,7 +119,7 @@ impl Slot {
             Job::RetireOld(_) => return old().map(|_| record::retired()),
             Job::ReadOld(_, seen) => *seen = old().map(|bytes| (bytes.to_vec(), clock.into())),
             Job::Load(entry, memory) => {
-                *entry = found.and_then(|it| Entry::decode(it, memory)).map(Arc::new);
+                *entry = found.map_or(Loaded::Nothing, |it| Loaded::decode(it, memory));
             }
             Job::Save(_) => {}
         }

@@ -82,7 +82,7 @@ impl Replica {
         self.edits += 1;
     }
 
-    pub(crate) fn has_news(&self) -> bool {
+    pub(crate) fn has_unsent_changes(&self) -> bool {
         self.edits > self.stored_edits
     }
 
@@ -106,7 +106,7 @@ impl Replica {
     }
 
     /// The next exchange has an entry, even if the store seems down.
-    pub(crate) fn insist(&mut self) {
+    pub(crate) fn force_append(&mut self) {
         self.sent_unanswered = 0;
     }
 
@@ -125,7 +125,8 @@ impl Replica {
     ) -> Vec<(String, Job)> {
         // A store that seems down may be taking every entry, while nobody compacts its log.
         let may_append = is_store_up || self.sent_unanswered < LEAST_TO_COMPACT;
-        let entry = (self.has_news() && may_append).then(|| self.entry(state, now, limits));
+        let entry =
+            (self.has_unsent_changes() && may_append).then(|| self.entry(state, now, limits));
         self.sent_unanswered += entry.as_ref().map_or(0, Vec::len);
         let is_due = |cursor: &Cursor| {
             let least = self.snapshot_end.max(LEAST_TO_COMPACT);

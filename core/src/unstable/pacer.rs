@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use http::request;
 
-use crate::cache::{Freshness, Memory};
+use crate::cache::{Freshness, LoadLimit};
 use crate::github::request::Profile;
 use crate::sharing::entry::Fact;
 use crate::tag::Tag;
@@ -19,11 +19,15 @@ pub trait PacerExt {
     /// [`Pacer::refreshed`] once it has run.
     fn invalidate(&self, now: Duration, owner: &str, name: &str) -> Option<StoreOp>;
 
+    /// The operation that tells the store of writes that it missed in an outage, if there are any and
+    /// a try is due. On the `last_chance`, one is. Pass it to [`Pacer::refreshed`] once it has run.
+    fn catch_up(&self, now: Duration, last_chance: bool) -> Option<StoreOp>;
+
     /// Whether an earlier hit is also the answer to an identical request, which then counts as a hit.
     /// It needs a [`Pacer::refresh`] that began after that request arrived.
     fn reuse(&self, now: Duration, hit: &Freshness) -> bool;
 
-    /// From now on, a large cached answer is a miss while those that were loaded before it, and are
+    /// From now on, a large cached answer waits while those that were loaded before it, and are
     /// still held anywhere, leave it no room in this many bytes.
     fn limit_loaded_answers(&self, bytes: usize);
 
@@ -71,9 +75,26 @@ impl PacerExt for Pacer {
         engine.set_time(now);
         let now = engine.now;
         let host = engine.host(&self.shared.home);
-        host.replica.as_mut()?.insist();
+        host.replica.as_mut()?.force_append();
         host.record(&Fact::Wrote(Some(repository)), now, self.limits());
         Some(engine.issue(None, &self.shared.home))
+    }
+
+    fn catch_up(&self, now: Duration, last_chance: bool) -> Option<StoreOp> {
+        let mut engine = self.shared.lock();
+        if engine.link.is_up() || !engine.host(&self.shared.home).has_unsent_write() {
+            return None;
+        }
+        if last_chance {
+            engine.link.retry_now(now.into());
+            engine
+                .host(&self.shared.home)
+                .replica
+                .as_mut()?
+                .force_append();
+        }
+        drop(engine);
+        self.refresh(now)
     }
 
     fn reuse(&self, now: Duration, hit: &Freshness) -> bool {
@@ -95,7 +116,7 @@ impl PacerExt for Pacer {
     }
 
     fn limit_loaded_answers(&self, bytes: usize) {
-        self.shared.lock().memory = Memory::of(bytes);
+        self.shared.lock().memory = LoadLimit::of(bytes);
     }
 
     fn detached(&self) -> Self {

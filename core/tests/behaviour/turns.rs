@@ -64,7 +64,7 @@ fn the_line_is_bounded_and_those_beyond_it_still_get_through() {
 
 #[test]
 fn those_behind_are_woken_only_if_a_second_refusal_moves_the_end_of_the_pause() {
-    for (seconds, is_news) in [(8, false), (9, true)] {
+    for (seconds, must_publish) in [(8, false), (9, true)] {
         let mut harness = Harness::new(Config::default());
         harness.call(get("/user")).unwrap();
         harness.script([pause(seconds).taking(secs(2)), pause(10)]);
@@ -73,7 +73,7 @@ fn those_behind_are_woken_only_if_a_second_refusal_moves_the_end_of_the_pause() 
         harness.pass(secs(1));
         let behind = asleep(&mut harness, get("/user"));
         harness.pass(secs(2));
-        assert_eq!(is_woken(&behind), is_news, "{seconds}");
+        assert_eq!(is_woken(&behind), must_publish, "{seconds}");
     }
 }
 

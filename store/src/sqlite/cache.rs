@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::operation::Stale;
+use super::operation::DueForTouch;
 use super::{Fault, busy, expiry_cutoff, needs_touch, now_seconds};
 use crate::CacheUsage;
 use crate::bounds::entry_size;
@@ -19,7 +19,7 @@ pub(super) fn load(
     db: &Connection,
     key: &str,
     limit: u64,
-    stale: &mut Stale,
+    due: &mut DueForTouch,
 ) -> Result<Option<Vec<u8>>, Fault> {
     let mut select = db.prepare_cached(
         "SELECT value, used, saved - position FROM entries JOIN bodies USING (id), totals
@@ -30,7 +30,7 @@ pub(super) fn load(
         return Ok(None);
     };
     if !is_recent(used, saved_since, limit) {
-        stale.entries.push(key.into());
+        due.entries.push(key.into());
     }
     Ok(Some(value))
 }

@@ -17,7 +17,7 @@ use ghpace_core::{Access, Slot};
 use rusqlite::{Connection, ErrorCode};
 
 use self::file::File;
-use self::operation::Stale;
+use self::operation::DueForTouch;
 use crate::batch::Batch;
 use crate::bounds::LIFETIME;
 use crate::lock::FailFastLock;
@@ -58,10 +58,10 @@ impl Sqlite {
 
     fn run_read<T>(
         &self,
-        read: impl Fn(&Connection, &mut Stale) -> Result<T, Fault>,
+        read: impl Fn(&Connection, &mut DueForTouch) -> Result<T, Fault>,
     ) -> Result<T, Error> {
-        let mut stale = Stale::default();
-        self.run(|db| busy::retry(db, || read(db, &mut stale)).inspect(|_| stale.touch(db)))
+        let mut due = DueForTouch::default();
+        self.run(|db| busy::retry(db, || read(db, &mut due)).inspect(|_| due.touch(db)))
     }
 
     fn recover(&self, fault: Fault) -> Error {
@@ -102,7 +102,7 @@ impl Batch for Sqlite {
 
 impl Backend for Sqlite {
     fn read(&self, key: &str) -> Result<(Option<Vec<u8>>, Duration), Error> {
-        self.run_read(|db, stale| Ok((records::read(db, key, stale)?, now())))
+        self.run_read(|db, due| Ok((records::read(db, key, due)?, now())))
     }
 
     fn update(&self, key: &str, change: &mut Change<'_>) -> Result<(), Error> {
@@ -110,7 +110,7 @@ impl Backend for Sqlite {
     }
 
     fn load(&self, key: &str) -> Result<Option<Vec<u8>>, Error> {
-        self.run_read(|db, stale| cache::load(db, key, self.cache_limit(), stale))
+        self.run_read(|db, due| cache::load(db, key, self.cache_limit(), due))
     }
 
     fn save(&self, key: &str, value: &[u8]) -> Result<(), Error> {

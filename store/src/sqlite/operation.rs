@@ -8,41 +8,41 @@ use rusqlite::Connection;
 
 use super::{Fault, busy, cache, now, records};
 
-/// A log that has outgrown its record gets the next power of two, and at least this.
+/// A log is padded with zeros to a power of two, of at least this many bytes.
 const LEAST_PADDED: usize = 16 << 10;
 
 pub(super) fn run(db: &Connection, accesses: &mut [Access<'_>], limit: u64) -> Result<(), Fault> {
     let is_change = |it: &Access<'_>| matches!(it, Access::Update(_) | Access::Save { .. });
     let through_last_change = accesses.iter().rposition(is_change).map_or(0, |at| at + 1);
     let (changes, reads) = accesses.split_at_mut(through_last_change);
-    let mut stale = Stale::default();
+    let mut due = DueForTouch::default();
     if !changes.is_empty() {
-        let fits = busy::write(db, || make(db, changes, limit, &mut stale))?;
+        let fits = busy::write(db, || run_accesses(db, changes, limit, &mut due))?;
         if !fits {
             cache::finish_eviction(db, limit)?;
         }
     }
-    busy::retry(db, || make(db, reads, limit, &mut stale))?;
-    stale.touch(db);
+    busy::retry(db, || run_accesses(db, reads, limit, &mut due))?;
+    due.touch(db);
     Ok(())
 }
 
 /// Reads records, unless that would take a wait or a write.
 pub(super) fn read_at_once(db: &Connection, slots: Vec<&mut Slot>) -> bool {
-    let mut stale = Stale::default();
-    let read = |slot| read(db, slot, &mut stale);
+    let mut due = DueForTouch::default();
+    let read = |slot| read(db, slot, &mut due);
     let outcome = busy::without_waiting(|| slots.into_iter().try_for_each(read));
-    outcome.is_ok() && stale.records.is_empty()
+    outcome.is_ok() && due.records.is_empty()
 }
 
 /// The keys of what was read, and whose use is due to be recorded.
 #[derive(Default)]
-pub(super) struct Stale {
+pub(super) struct DueForTouch {
     pub(super) records: Vec<String>,
     pub(super) entries: Vec<String>,
 }
 
-impl Stale {
+impl DueForTouch {
     /// What was read is good even if the file is locked or the disk is full. The next read tries again.
     pub(super) fn touch(&self, db: &Connection) {
         let touch_all = || {
@@ -60,16 +60,16 @@ impl Stale {
 }
 
 /// Returns false if it leaves some of the cache to be evicted.
-fn make(
+fn run_accesses(
     db: &Connection,
     accesses: &mut [Access<'_>],
     limit: u64,
-    stale: &mut Stale,
+    due: &mut DueForTouch,
 ) -> Result<bool, Fault> {
     let mut has_saved = false;
     for access in accesses {
         match access {
-            Access::Read(slot) => read(db, slot, stale)?,
+            Access::Read(slot) => read(db, slot, due)?,
             Access::Update(slot) => {
                 let (key, is_log) = (slot.key().to_owned(), append_of(slot).is_some());
                 records::update(db, &key, &mut |found, clock| {
@@ -79,7 +79,7 @@ fn make(
                 })?;
             }
             Access::Load(slot) => {
-                let found = cache::load(db, slot.key(), limit, stale)?;
+                let found = cache::load(db, slot.key(), limit, due)?;
                 slot.apply(found.as_deref(), Duration::ZERO);
             }
             Access::Save { key, value, .. } => {
@@ -91,8 +91,8 @@ fn make(
     Ok(!has_saved || cache::evict(db, limit)?)
 }
 
-fn read(db: &Connection, slot: &mut Slot, stale: &mut Stale) -> Result<(), Fault> {
-    let found = records::read(db, slot.key(), stale)?;
+fn read(db: &Connection, slot: &mut Slot, due: &mut DueForTouch) -> Result<(), Fault> {
+    let found = records::read(db, slot.key(), due)?;
     slot.apply(found.as_deref(), now());
     Ok(())
 }

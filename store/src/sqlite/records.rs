@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, OptionalExtension};
 
-use super::operation::Stale;
+use super::operation::DueForTouch;
 use super::{Fault, busy, expiry_cutoff, needs_touch, now, now_seconds};
 use crate::Change;
 
@@ -12,11 +12,11 @@ type Row = (String, i64, Vec<u8>);
 pub(super) fn read(
     db: &Connection,
     key: &str,
-    stale: &mut Stale,
+    due: &mut DueForTouch,
 ) -> Result<Option<Vec<u8>>, Fault> {
     let (used, value) = find(db, key)?.unzip();
     if used.is_some_and(needs_touch) {
-        stale.records.push(key.into());
+        due.records.push(key.into());
     }
     Ok(value)
 }

@@ -1,13 +1,17 @@
 //! One line of a plan.
 
 use bytes::Bytes;
+use http::Method;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
-use http::{Method, StatusCode};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::accept::Accept;
+use super::names::Source;
+use crate::plan::fill::{is_name, value_at};
 use crate::plan::json::{UniqueKeys, one_line};
+use crate::ui::format::shorten;
 
 const METHODS: [Method; 6] = [
     Method::GET,
@@ -39,7 +43,17 @@ pub struct Step {
     pub headers: HeaderMap,
     pub body: Bytes,
     pub retry: bool,
-    pub accept: Vec<StatusCode>,
+    pub accept: Accept,
+    /// Its `as`.
+    pub name: Option<String>,
+    pub needs: Vec<String>,
+    pub paginate: bool,
+    pub upsert: bool,
+    /// Its body is not filled.
+    pub is_literal: bool,
+    /// Its plan has names, and so its placeholders are filled.
+    pub is_template: bool,
+    pub sources: Vec<Source>,
 }
 
 /// Loosely typed, so that each message can name its field and need not quote a header's value.
@@ -55,6 +69,12 @@ struct Fields<'a> {
     headers: Option<Value>,
     retry: Option<Value>,
     accept: Option<Value>,
+    #[serde(rename = "as")]
+    name: Option<Value>,
+    needs: Option<Value>,
+    paginate: Option<Value>,
+    upsert: Option<Value>,
+    literal: Option<Value>,
 }
 
 impl Step {
@@ -80,8 +100,15 @@ impl Step {
             body: body(fields.body, &method, &mut headers)?,
             method,
             headers,
-            retry: retry(fields.retry)?,
-            accept: accept(fields.accept)?,
+            retry: switch("retry", fields.retry)?,
+            accept: Accept::parse(fields.accept)?,
+            name: fields.name.map(|it| name("as", &it)).transpose()?,
+            needs: needs(fields.needs)?,
+            paginate: switch("paginate", fields.paginate)?,
+            upsert: switch("upsert", fields.upsert)?,
+            is_literal: switch("literal", fields.literal)?,
+            is_template: false,
+            sources: Vec::new(),
         })
     }
 
@@ -97,6 +124,21 @@ impl Step {
         self.headers
             .get(header::CONTENT_TYPE)
             .is_none_or(names_json)
+    }
+
+    /// A few words by which a person can tell it from others. `path` is its own, perhaps filled.
+    pub fn summary(&self, path: &str) -> String {
+        let body = str::from_utf8(&self.body).unwrap_or_default().trim_start();
+        let text =
+            |field| serde_json::from_str::<String>(value_at(body, [field].into_iter())?).ok();
+        let words = ["title", "name", "ref", "body"].into_iter().find_map(text);
+        let words = words.map(|words| format!(" {:?}", shorten(&words, 60)));
+        format!(
+            "{} {}{}",
+            self.method,
+            shorten(path, 200),
+            words.unwrap_or_default()
+        )
     }
 
     /// Text that is equal for two steps just when they ask for the same thing, however spelled.
@@ -222,22 +264,23 @@ fn names_json(content_type: &HeaderValue) -> bool {
         .is_ok_and(|name| name.to_ascii_lowercase().contains("json"))
 }
 
-fn retry(field: Option<Value>) -> Result<bool, String> {
+fn switch(name: &str, field: Option<Value>) -> Result<bool, String> {
     field
         .map_or(Some(false), |field| field.as_bool())
-        .ok_or_else(|| "`retry` must be true or false".into())
+        .ok_or_else(|| format!("`{name}` must be true or false"))
 }
 
-fn accept(field: Option<Value>) -> Result<Vec<StatusCode>, String> {
-    let status = |item: &Value| {
-        let number = u16::try_from(item.as_u64()?)
-            .ok()
-            .filter(|number| *number < 600)?;
-        StatusCode::from_u16(number).ok()
-    };
-    field
-        .map_or(Some(Vec::new()), |field| {
-            field.as_array()?.iter().map(status).collect()
-        })
-        .ok_or_else(|| "`accept` must be a list of HTTP statuses, such as [404, 422]".into())
+fn name(field: &str, value: &Value) -> Result<String, String> {
+    let name = value.as_str().filter(|name| is_name(name));
+    name.map(Into::into).ok_or_else(|| {
+        format!("`{field}` has {value}; a name is a string with no dot, space or brace")
+    })
+}
+
+fn needs(field: Option<Value>) -> Result<Vec<String>, String> {
+    match field {
+        None => Ok(Vec::new()),
+        Some(Value::Array(names)) => names.iter().map(|it| name("needs", it)).collect(),
+        Some(one) => Ok(vec![name("needs", &one)?]),
+    }
 }

@@ -60,7 +60,7 @@ fn a_body_goes_out_as_it_was_written() {
     assert_eq!(step.body, body);
     assert_eq!(step.headers["content-type"], "application/json");
     assert_eq!(
-        (step.method, step.retry, step.accept),
+        (step.method, step.retry, step.accept.statuses),
         (Method::PATCH, true, vec![StatusCode::NOT_FOUND])
     );
 }
@@ -103,6 +103,13 @@ fn each_fault_names_its_line_and_cause() {
             "`body` is a string",
         ),
         (r#"{"path":"x","retry":"yes"}"#, "`retry` must be"),
+        (
+            r#"{"path":"x","as":"a.b"}"#,
+            "a name is a string with no dot",
+        ),
+        (r#"{"path":"x","needs":["a"]}"#, "no earlier line has"),
+        (r#"{"path":"x/{{a.id}}","as":"a"}"#, "no earlier line has"),
+        (r#"{"path":"x/{{a b}}","as":"a"}"#, "is no placeholder"),
         (r#"{"path":"x","accept":422}"#, "`accept` must be"),
         (r#"{"path":"x","accept":[42]}"#, "`accept` must be"),
         (
@@ -152,10 +159,7 @@ fn a_fault_of_the_whole_file_is_named_once() {
         ),
         (utf16(PLAN, u16::to_le_bytes), "UTF-16"),
         (utf16(PLAN, u16::to_be_bytes), "UTF-16"),
-        (
-            "[\n{\"path\":\"x\"},\n{\"path\":\"y\"}\n]".into(),
-            "JSON array",
-        ),
+        (r#"[{"path":"x"} {"path":"y"}]"#.into(), "array is broken"),
         ("{\n\"path\": \"x\"\n}".into(), "pretty-printed"),
         (PLAN.replace('\n', "\r").into(), "carriage return"),
         (b"{\"path\":\"caf\xE9\"}".into(), "byte 13 is not UTF-8"),
@@ -232,4 +236,36 @@ fn the_digest_follows_meaning_and_not_spelling() {
         digest(&PLAN.lines().rev().collect::<Vec<_>>().join("\n")),
         original
     );
+}
+
+#[test]
+fn an_array_or_comments_change_nothing() {
+    let items = PLAN.trim().replace('\n', ",\r\n  ");
+    let array = format!(
+        "\u{feff}# Labels\n\n  // and more\n[\n  {}\n]\n",
+        items.replace("\":", "\":\n ")
+    );
+    let commented = format!("# Labels\n{}", PLAN.replace('\n', "\n // next\n"));
+    for (text, lines) in [(array, [1, 2]), (commented, [2, 4])] {
+        assert_eq!(check(&text).unwrap().digest, check(PLAN).unwrap().digest);
+        assert_eq!(Vec::from_iter(steps(&text).iter().map(|it| it.line)), lines);
+    }
+    let endless = BufReader::new(b"[\"".chain(io::repeat(b'x')));
+    assert!(
+        problems(Plan::check(endless, |_| Ok(()))).shown()[0]
+            .1
+            .contains("64 MiB")
+    );
+}
+
+#[test]
+fn a_name_stands_for_its_latest_line_and_only_a_plan_with_names_is_filled() {
+    let (named, user) = (
+        r#"{"path":"x","as":"a"}"#,
+        r#"{"path":"x/{{a.id}}","as":"a"}"#,
+    );
+    let linked = steps(&[named, user, user].join("\n"));
+    let sources = linked.iter().flat_map(|step| &step.sources);
+    assert_eq!(Vec::from_iter(sources.map(|it| it.index)), [0, 1]);
+    assert!(steps(r#"{"path":"x/{{a.id}}"}"#)[0].sources.is_empty());
 }

@@ -22,7 +22,7 @@ use http::request;
 use self::budgets::SimulatedBudgets;
 use self::load::Load;
 pub use self::quotas::QuotaUse;
-use super::schedule::{Kind, Schedule, Slot};
+use super::schedule::{Kind, Schedule};
 
 /// What the forecast starts from.
 #[derive(Clone, Copy)]
@@ -37,8 +37,8 @@ pub struct Forecaster<'a> {
     pub counts_whole_times: bool,
 }
 
-/// A step's request, or `None` for one that sends nothing.
-pub type Planned = Option<(request::Parts, Bytes)>;
+/// A step's request and the steps that it waits for, or `None` for one that sends nothing.
+pub type Planned = Option<(request::Parts, Bytes, Vec<usize>)>;
 
 pub struct Forecast {
     /// When each step is done, from the start.
@@ -97,7 +97,7 @@ impl Forecast {
 
 struct Running {
     call: Call,
-    slot: Slot,
+    index: usize,
     resource: Option<&'static str>,
     response_time: Duration,
     is_sent: bool,
@@ -129,6 +129,7 @@ impl Forecaster<'_> {
             budgets: SimulatedBudgets::new(&self.budgets(), pacer.limits(), self.now),
             token: Token::new("forecast")?.with_account(account),
             schedule: Schedule::new(self.jobs),
+            admitted: BTreeMap::new(),
             running: Vec::new(),
             load: Load::new(pacer.limits().server_time, pacer.limits().minute),
             graphql_load: Load::new(pacer.limits().graphql_server_time, pacer.limits().minute),
@@ -137,6 +138,7 @@ impl Forecaster<'_> {
         let (mut spent, mut slow) = (BTreeMap::new(), SlowRequests::default());
         let mut make_room = |simulation: &mut Simulation, kind| {
             loop {
+                simulation.start_all();
                 timeline.extend(
                     std::iter::from_fn(|| simulation.schedule.take())
                         .map(|()| simulation.now - self.now),
@@ -147,18 +149,19 @@ impl Forecaster<'_> {
                 simulation.advance()?;
             }
         };
-        for planned in plan {
+        for (index, planned) in plan.enumerate() {
             let planned = planned?;
             let is_write = planned
                 .as_ref()
-                .is_some_and(|(head, body)| pacer.is_write(head, Payload::Bytes(body)));
+                .is_some_and(|(head, body, _)| pacer.is_write(head, Payload::Bytes(body)));
             let kind = if is_write { Kind::Write } else { Kind::Read };
             make_room(&mut simulation, kind)?;
-            let slot = simulation.schedule.start(kind);
-            let Some((head, body)) = planned else {
-                simulation.schedule.finish(slot, (), 0);
+            let Some((head, body, after)) = planned else {
+                simulation.schedule.admit(kind, Vec::new());
+                simulation.admitted.insert(index, None);
                 continue;
             };
+            simulation.schedule.admit(kind, after);
             let resource = pacer.resource(&head, Payload::Bytes(&body));
             if let Some(resource) = resource {
                 *spent.entry(resource).or_default() += 1;
@@ -170,14 +173,17 @@ impl Forecaster<'_> {
                 slow.total += time;
             }
             let call = pacer.begin(head, Payload::Bytes(&body));
-            simulation.running.push(Running {
-                call,
-                slot,
-                resource,
-                response_time: learnt.unwrap_or(self.latency),
-                is_sent: false,
-                due: simulation.now,
-            });
+            simulation.admitted.insert(
+                index,
+                Some(Running {
+                    call,
+                    index,
+                    resource,
+                    response_time: learnt.unwrap_or(self.latency),
+                    is_sent: false,
+                    due: simulation.now,
+                }),
+            );
         }
         // There is room for a write only once everything before it is done.
         make_room(&mut simulation, Kind::Write)?;
@@ -199,12 +205,23 @@ struct Simulation {
     budgets: SimulatedBudgets,
     token: Token,
     schedule: Schedule<()>,
+    /// Not yet started. One that sends nothing has no call.
+    admitted: BTreeMap<usize, Option<Running>>,
     running: Vec<Running>,
     load: Load,
     graphql_load: Load,
 }
 
 impl Simulation {
+    fn start_all(&mut self) {
+        while let Some(index) = self.schedule.start(usize::MAX) {
+            match self.admitted.remove(&index).flatten() {
+                Some(running) => self.running.push(running),
+                None => self.schedule.finish(index, (), 0, false),
+            }
+        }
+    }
+
     /// Moves the clock to the next call that has something to do, and drives it as far as it goes.
     fn advance(&mut self) -> anyhow::Result<()> {
         let mut context = Context::from_waker(Waker::noop());
@@ -243,7 +260,7 @@ impl Simulation {
                 Command::Store(op) => Event::Stored(op),
                 Command::Fail(error) => return Err(error.into()),
                 Command::Done(_) => {
-                    self.schedule.finish(running.slot, (), 0);
+                    self.schedule.finish(running.index, (), 0, false);
                     return Ok(());
                 }
             };

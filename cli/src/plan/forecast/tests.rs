@@ -57,17 +57,25 @@ fn forecaster(pacer: &Pacer) -> Forecaster<'_> {
     }
 }
 
-fn forecast(pacer: &Pacer, count: usize, planned: impl Fn(usize) -> Planned) -> Forecast {
-    let plan = (0..count).map(|index| Ok(planned(index)));
+fn forecast(
+    pacer: &Pacer,
+    count: usize,
+    planned: impl Fn(usize) -> Option<(request::Parts, Bytes)>,
+) -> Forecast {
+    let plan =
+        (0..count).map(|index| Ok(planned(index).map(|(head, body)| (head, body, Vec::new()))));
     forecaster(pacer).forecast(plan).unwrap()
 }
 
 fn reads(forecaster: Forecaster<'_>, count: usize) -> Forecast {
-    let plan = (0..count).map(|_| Ok(Some(request("GET", "/repos/acme/web", ""))));
+    let plan = (0..count).map(|_| {
+        let (head, body) = request("GET", "/repos/acme/web", "");
+        Ok(Some((head, body, Vec::new())))
+    });
     forecaster.forecast(plan).unwrap()
 }
 
-fn label(_: usize) -> Planned {
+fn label(_: usize) -> Option<(request::Parts, Bytes)> {
     Some(request("POST", "/repos/acme/web/labels", "{}"))
 }
 

@@ -41,6 +41,8 @@ impl Preflight<'_> {
             let result = json!({
                 "reads": job.reads(),
                 "writes": job.writes(),
+                "paginated": job.listings,
+                "may_be_unchanged": job.optional_writes,
                 "from_journal": job.recorded(),
                 "seconds": ceil_seconds(forecast.duration()),
                 "seconds_if_server_time": if_server_time.map(ceil_seconds),
@@ -82,6 +84,20 @@ impl Preflight<'_> {
             writeln!(
                 out,
                 "          {longer} and one refusal, if that time is the server's and not the network's"
+            )?;
+        }
+        if job.listings > 0 {
+            let lines = plural(job.listings, "paginated line");
+            writeln!(
+                out,
+                "Pages     one is counted for each of {lines}; every further page is one more read"
+            )?;
+        }
+        if job.optional_writes > 0 {
+            let writes = plural(job.optional_writes, "write");
+            writeln!(
+                out,
+                "Looks     none is counted, and all of {writes} are taken to be needed; --diff finds out"
             )?;
         }
         writeln!(out, "Bound by  {limit_in_words}")?;

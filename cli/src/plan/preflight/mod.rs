@@ -91,7 +91,7 @@ impl Preflight<'_> {
         if may_pass_a_quota {
             self.warn_of_quotas(job, &forecast);
         }
-        if checks && forecast.waited > self.max_wait {
+        if checks && job.optional_writes == 0 && forecast.waited > self.max_wait {
             let resume = match self.args.journal {
                 Some(_) => "resume it later",
                 None => "add --journal so that it can resume",
@@ -108,6 +108,18 @@ impl Preflight<'_> {
                 .warn_with("max_wait_forecast", &message, fields);
         }
         Ok(ControlFlow::Continue(forecast.timeline))
+    }
+
+    /// How long the job's tasks would take.
+    pub async fn duration(&self, job: &mut Job) -> anyhow::Result<Duration> {
+        if job.writes() == 0 {
+            return Ok(Duration::ZERO);
+        }
+        let probe = self
+            .probe(CallOptions::new().max_wait(Duration::ZERO))
+            .await?;
+        let forecaster = self.forecaster(probe.latency).await;
+        Ok(self.forecast(&forecaster, job, |_| true)?.duration())
     }
 
     fn warn_of_quotas(&self, job: &Job, forecast: &Forecast) {
@@ -132,17 +144,20 @@ impl Preflight<'_> {
         let request = Request::get(self.client.api().resolve("rate_limit")?)
             .extension(options)
             .body(Body::empty())?;
-        let started = unstable::now(self.client);
+        let (started, before) = (unstable::now(self.client), self.client.summary());
         let answer = self.interrupt.send(self.client, request, |_| Ok(())).await;
         let spent = self.client.summary();
+        let held = |summary: &ghpace_core::Summary| summary.held.values().sum::<Duration>();
         let on_the_wire =
-            (unstable::now(self.client) - started).saturating_sub(spent.held.values().sum());
+            (unstable::now(self.client) - started + held(&before)).saturating_sub(held(&spent));
         Ok(match answer {
             Some(Ok(response)) => {
                 // Enterprise Server answers 404 when it has no limits.
                 let status = response.status();
                 let is_fine = status.is_success() || status == StatusCode::NOT_FOUND;
-                let attempts = u32::try_from(spent.requests).unwrap_or(u32::MAX).max(1);
+                let attempts = u32::try_from(spent.requests - before.requests)
+                    .unwrap_or(u32::MAX)
+                    .max(1);
                 RateLimitProbe {
                     latency: on_the_wire / attempts,
                     is_timed: true,
@@ -178,19 +193,30 @@ impl Preflight<'_> {
         let steps = job.plan.steps()?.zip(&job.tasks);
         let steps = steps.take_while(|_| !self.interrupt.is_requested());
         forecaster.forecast(steps.map(|(step, task)| match (step?, task.sends()) {
-            (step, Some(kind)) if includes(kind) => Ok(Some((job.target.head(&step)?, step.body))),
+            (step, Some(kind)) if includes(kind) => {
+                let (head, body) = job
+                    .target
+                    .likely_request(&step)
+                    .map_err(anyhow::Error::msg)?;
+                let after = step.sources.iter().map(|source| source.index).collect();
+                Ok(Some((head, body, after)))
+            }
             _ => Ok(None),
         }))
     }
 
-    /// Only writes can be sure to fall short, since any read may turn out to be a free 304.
+    /// Only writes can be sure to fall short, since any read may turn out to be a free 304. Nor can
+    /// they if some may prove needless.
     fn shortfall(
         &self,
         forecaster: &Forecaster<'_>,
         job: &mut Job,
         whole: &Forecast,
     ) -> anyhow::Result<Option<Shortfall>> {
-        if self.args.no_preflight || whole.waited_for_resets() <= self.max_wait {
+        if self.args.no_preflight
+            || job.optional_writes > 0
+            || whole.waited_for_resets() <= self.max_wait
+        {
             return Ok(None);
         }
         let writes = self.forecast(forecaster, job, |kind| kind == Kind::Write)?;

@@ -18,11 +18,24 @@ fn result(outcome: Outcome, status: u16) -> Completion {
     Completion::answered(result)
 }
 
+fn replayed(completion: Completion) -> Completion {
+    Completion {
+        is_replayed: true,
+        ..completion
+    }
+}
+
+fn step(index: usize) -> Step {
+    Step::parse(index, 1, br#"{"path":"x"}"#).unwrap()
+}
+
 /// Sends a step to a GitHub that may do anything, or replays it, and keeps its state as a journal does.
 fn complete(line: &mut Line, task: Task, rng: &mut Rng) -> Completion {
     let (outcome, status) = match (task, line.state, rng.u8(..20)) {
-        (Task::Replay { .. }, State::Done { outcome, .. }, _) => return result(outcome, 401),
-        (Task::LeaveUnknown, ..) => return Completion::in_doubt(),
+        (Task::Replay { .. }, State::Done { outcome, .. }, _) => {
+            return replayed(result(outcome, 401));
+        }
+        (Task::LeaveUnknown | Task::Settle { .. }, ..) => return replayed(Completion::in_doubt()),
         (.., 0) => return Completion::fatal(anyhow::anyhow!("limited")),
         (.., 1) => (Outcome::Unknown, 502),
         (.., 2) => (Outcome::Failed, 422),
@@ -37,7 +50,14 @@ fn complete(line: &mut Line, task: Task, rng: &mut Rng) -> Completion {
 /// One run, which may be interrupted or killed. Returns why it stopped.
 fn run(lines: &mut [Line], rng: &mut Rng) -> Option<Stop> {
     let (fail_fast, retry_failed) = (rng.u8(..4) == 0, rng.bool());
-    let choose = |it: &Line| Task::choose(it.state, it.kind, it.is_repeatable, retry_failed);
+    let choose = |it: &Line| {
+        let nature = Nature {
+            kind: it.kind,
+            is_repeatable: it.is_repeatable,
+            can_settle: false,
+        };
+        Task::choose(it.state, nature, retry_failed)
+    };
     let tasks = Vec::from_iter(lines.iter().map(choose));
     let is_write = |index: usize| tasks[index].sends() == Some(Kind::Write);
     let mut sequencer = Sequencer::new(&tasks, JOBS, fail_fast);
@@ -47,39 +67,39 @@ fn run(lines: &mut [Line], rng: &mut Rng) -> Option<Stop> {
     loop {
         is_interrupted |= rng.u8(..) == 0;
         match sequencer.next(is_interrupted) {
-            Command::Start(slot, task) => {
+            Command::Start(index) => {
+                running.push(index);
+                assert!(!is_interrupted && running.len() <= JOBS.get());
+            }
+            Command::Admit(task) => {
                 assert!(!is_interrupted && !must_stop && task == tasks[started]);
                 let mut open = printed.len()..=started;
                 assert!(
                     printed.len() == started || !open.any(is_write),
                     "a write is not alone"
                 );
-                running.push((slot, started));
-                assert!(running.len() <= JOBS.get());
+                sequencer.admit(&step(started));
                 started += 1;
             }
             Command::Print(result) => {
                 assert_eq!(result.step.index, printed.len());
                 if drew_401.contains(&printed.len()) {
                     consecutive_401s += 1;
-                } else if result.task.sends().is_some() {
+                } else if tasks[result.step.index].sends().is_some() {
                     consecutive_401s = 0;
                 }
                 must_stop |= consecutive_401s == MAX_CONSECUTIVE_401S;
                 printed.push(result.step.index);
             }
             Command::Wait => {
-                let (slot, index) = running.swap_remove(rng.usize(..running.len()));
+                let index = running.swap_remove(rng.usize(..running.len()));
                 if is_write(index) && rng.u8(..20) == 0 {
                     // Killed, after the write took effect and before its answer was recorded.
                     (lines[index].state, lines[index].effects) =
                         (State::InDoubt, lines[index].effects + 1);
                     return None;
                 }
-                let (task, step) = (
-                    tasks[index],
-                    Step::parse(index, 1, br#"{"path":"x"}"#).unwrap(),
-                );
+                let task = tasks[index];
                 let completion = complete(&mut lines[index], task, rng);
                 let answer = completion.answer.as_ref();
                 let is_failed = answer.is_some_and(|it| it.outcome == Outcome::Failed);
@@ -88,20 +108,18 @@ fn run(lines: &mut [Line], rng: &mut Rng) -> Option<Stop> {
                     drew_401.push(index);
                 }
                 finished.push(index);
-                sequencer.finish(
-                    slot,
-                    Finished {
-                        step,
-                        task,
-                        completion,
-                    },
-                );
+                let (step, path) = (step(index).into(), Some("x".into()));
+                sequencer.finish(Finished {
+                    step,
+                    path,
+                    completion,
+                });
             }
             Command::Close => break,
         }
     }
     assert!(
-        running.iter().all(|(_, index)| !is_write(*index)),
+        running.iter().all(|index| !is_write(*index)),
         "a write is cancelled"
     );
     let closing = sequencer.close(is_interrupted);

@@ -25,7 +25,7 @@ const DEAD_TOKEN_RETRY: Duration = Duration::from_secs(5 * 60);
 /// token that counts against [`PoolKey::account`]. Then ask [`Self::fails_over`] what to do next.
 #[derive(Debug, Default)]
 pub struct Pool {
-    entries: Vec<Entry>,
+    entries: Vec<Member>,
     /// By resource and by who was in the running, so that there are only as many as there are scopes.
     choices: BTreeMap<(String, Vec<usize>), (usize, Moment)>,
 }
@@ -38,7 +38,7 @@ pub struct PoolKey {
 }
 
 #[derive(Debug)]
-struct Entry {
+struct Member {
     key: PoolKey,
     owners: Vec<String>,
     dead_until: Moment,
@@ -69,7 +69,7 @@ impl Pool {
             index: self.entries.len(),
             identity: identity.into(),
         };
-        self.entries.push(Entry {
+        self.entries.push(Member {
             key: key.clone(),
             owners: owners.iter().map(|owner| owner.as_ref().into()).collect(),
             dead_until: Moment::default(),
@@ -120,7 +120,7 @@ impl Pool {
             .map(|(index, _)| *index);
         let standings = in_scope()
             .filter(|entry| entry.dead_until <= now.into())
-            .filter_map(|Entry { key, .. }| {
+            .filter_map(|Member { key, .. }| {
                 let status = pacer.with_identity(&key.identity).status(now);
                 // An unread budget goes first, which reads it.
                 let headroom = status
@@ -166,7 +166,7 @@ impl Pool {
     }
 }
 
-impl Entry {
+impl Member {
     fn serves(&self, owner: &str) -> bool {
         self.owners
             .iter()

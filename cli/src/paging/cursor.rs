@@ -5,8 +5,11 @@ use std::collections::VecDeque;
 use anyhow::{Context, ensure};
 use serde_json::Value;
 
+pub const GOES_IN_CIRCLES: &str =
+    "`endCursor` leads back to an earlier page: does the query pass `after: $endCursor`?";
+
 #[derive(Debug, PartialEq)]
-pub(super) enum Cursor {
+pub enum Cursor {
     After(String),
     LastPage,
     /// The query does not ask for `pageInfo { hasNextPage }`.
@@ -14,12 +17,12 @@ pub(super) enum Cursor {
 }
 
 /// Whether an answer says if there are more pages.
-pub(super) fn is_in(page: &[u8]) -> bool {
+pub fn is_in(page: &[u8]) -> bool {
     serde_json::from_slice(page).is_ok_and(|page| !matches!(find(&page, ""), Ok(Cursor::Absent)))
 }
 
 /// Reads the outermost `pageInfo`: those below it belong to the connections of single items.
-pub(super) fn find(page: &Value, query: &str) -> anyhow::Result<Cursor> {
+pub fn find(page: &Value, query: &str) -> anyhow::Result<Cursor> {
     let mut queue: VecDeque<_> = page.get("data").into_iter().collect();
     while let Some(value) = queue.pop_front() {
         match (value.pointer("/pageInfo/hasNextPage"), value) {

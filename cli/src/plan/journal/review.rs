@@ -1,0 +1,153 @@
+//! `ghpace journal`: showing what a journal holds, and settling a line by hand.
+
+use std::collections::BTreeMap;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Context, anyhow, bail};
+use http::HeaderMap;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::format::{Record, Slot};
+use super::{Access, Journal, State};
+use crate::plan::result::{Outcome, StepResult};
+use crate::ui::format::plural;
+use crate::ui::{Console, escape_controls, usage};
+
+const STATES: [&str; 4] = ["done", "failed", "in doubt", "to do"];
+const VERSION_1: &str = "is from release 0.1.0, which did not record its plan's lines; run the plan with it once, which repeats nothing";
+
+pub enum Resolution {
+    /// It happened, and this JSON stands for its answer.
+    Done(Option<String>),
+    Resend,
+}
+
+fn open(path: &Path, access: Access) -> anyhow::Result<Journal> {
+    Journal::open(path, access)
+        .map_err(|error| usage(anyhow!("the journal {} {error}", path.display())))
+}
+
+fn state_name(state: State) -> &'static str {
+    match state {
+        _ if state.is_in_doubt() => "in doubt",
+        State::Done { outcome, .. } if outcome.is_success() => "done",
+        State::Done { .. } => "failed",
+        _ => "to do",
+    }
+}
+
+/// Prints every line, grouped by its state. As JSON, it prints one object for each, in plan order.
+pub fn show(path: &Path, as_json: bool, console: &Console) -> anyhow::Result<()> {
+    let mut journal = open(path, Access::Read)?;
+    let slots = journal.contents.slots.iter().copied().enumerate();
+    let mut slots = Vec::from_iter(
+        slots.filter(|(_, slot)| slot.declared.is_some() || slot.state != State::Unsent),
+    );
+    if slots.iter().any(|(_, slot)| slot.declared.is_none()) {
+        let message = format!(
+            "the journal {VERSION_1}. Until then requests are numbered without blank lines, and those still to do are missing"
+        );
+        console.warn("old_journal", &message);
+    }
+    let line_of =
+        |(number, slot): &(usize, Slot)| slot.declared.map_or(*number as u64 + 1, |it| it.line);
+    let group = |slot: &Slot| STATES.iter().position(|it| *it == state_name(slot.state));
+    slots.sort_by_key(|it| (group(&it.1).filter(|_| !as_json), line_of(it)));
+
+    let (mut out, mut counts) = (
+        BufWriter::new(io::stdout().lock()),
+        BTreeMap::<_, u64>::new(),
+    );
+    for entry @ (number, slot) in &slots {
+        let (line, state) = (line_of(entry), state_name(slot.state));
+        *counts.entry(state).or_default() += 1;
+        let request = slot
+            .declared
+            .map(|_| journal.declaration(*slot))
+            .transpose()?;
+        let request = request.map(|it| it.request).unwrap_or_default();
+        let reason = match slot.state {
+            State::Done { outcome, offset } if !outcome.is_success() => {
+                Some(journal.answer_at(offset)?.reason())
+            }
+            _ => None,
+        };
+        let sent = journal
+            .contents
+            .attempts
+            .get(number)
+            .and_then(|it| Timestamp::try_from(it.time()?).ok());
+        let sent = sent.map(|time| format!("{time:.0}"));
+        if as_json {
+            let state = state.replace(' ', "_");
+            let object = json!({"line": line, "state": state, "request": request, "reason": reason, "sent_at": sent});
+            writeln!(out, "{}", crate::plan::json::one_line(&object.to_string()))?;
+        } else {
+            let notes = sent
+                .map(|time| format!("sent {time}"))
+                .into_iter()
+                .chain(reason);
+            let text = request + &String::from_iter(notes.map(|note| format!(" · {note}")));
+            writeln!(
+                out,
+                "{line:>6}  {state:<8}  {}",
+                escape_controls(&text.replace('\n', " "))
+            )?;
+        }
+    }
+    if !as_json {
+        let counts = STATES.map(|state| format!("{} {state}", counts.get(state).unwrap_or(&0)));
+        writeln!(
+            out,
+            "{}: {}",
+            plural(slots.len() as u64, "line"),
+            counts.join(", ")
+        )?;
+    }
+    Ok(out.flush()?)
+}
+
+pub fn resolve(
+    path: &Path,
+    line: u64,
+    resolution: &Resolution,
+    console: &Console,
+) -> anyhow::Result<()> {
+    let mut journal = open(path, Access::Append)?;
+    let (number, slot) = in_doubt(&journal, line).map_err(usage)?;
+    let request = journal.declaration(slot)?.request;
+    let (record, consequence) = match resolution {
+        Resolution::Resend => (Record::Unsent(number), "the next run sends it again"),
+        Resolution::Done(body) => {
+            let body = body.as_deref().unwrap_or_default();
+            let mut result =
+                StepResult::new(Outcome::Ok).with_body(&HeaderMap::new(), body.as_bytes());
+            result.resolved = true;
+            (Record::Done(number, result), "it now counts as done")
+        }
+    };
+    let recorded = journal.mend().and_then(|()| journal.append(&record, true));
+    recorded.context("cannot write to the journal")?;
+    console.info(
+        "resolved",
+        &format!("line {line}, {request}: {consequence}"),
+    );
+    Ok(())
+}
+
+fn in_doubt(journal: &Journal, line: u64) -> anyhow::Result<(usize, Slot)> {
+    let slots = || journal.contents.slots.iter().copied().enumerate();
+    if slots().any(|(_, slot)| slot.declared.is_none() && slot.state != State::Unsent) {
+        bail!("the journal {VERSION_1}");
+    }
+    match slots().find(|(_, slot)| slot.declared.is_some_and(|it| it.line == line)) {
+        None => bail!("the journal has no line {line}; `ghpace journal show` lists them"),
+        Some(found @ (_, slot)) if slot.state.is_in_doubt() => Ok(found),
+        Some((_, slot)) => bail!(
+            "line {line} is not in doubt: it is {}",
+            state_name(slot.state)
+        ),
+    }
+}
