@@ -152,6 +152,13 @@ impl Body {
         // Most bodies come in one piece, which is then not copied.
         while self.rest.is_some() && gathered.len() + last.len() < max {
             if let Some(Ok(chunk)) = self.frame().await.transpose()?.map(Frame::into_data) {
+                // One allocation, where the length is known.
+                if gathered.is_empty() && !last.is_empty() {
+                    let rest =
+                        usize::try_from(http_body::Body::size_hint(self).lower()).unwrap_or(max);
+                    gathered
+                        .reserve(last.len() + chunk.len() + rest.min(max).min(LARGEST_RESENT_BODY));
+                }
                 gathered.extend_from_slice(&std::mem::replace(&mut last, chunk));
             }
         }

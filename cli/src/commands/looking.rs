@@ -1,6 +1,7 @@
 //! The flags for looking before and after a write, which `api` and `batch` share.
 
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// Read first, and leave out a write that is already so
     #[arg(long)]

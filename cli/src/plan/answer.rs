@@ -1,9 +1,10 @@
 //! Turns what came of a request into a line's result.
 
 use bytes::Bytes;
+use ghpace_core::unstable::judge_whole_body;
 use ghpace_core::{ApiUrl, Error, ErrorKind, Pager, Receipt};
 use ghpace_tokio::Body;
-use http::{Response, request};
+use http::Response;
 
 use super::file::Step;
 use super::result::{MAX_BODY, Outcome, StepResult};
@@ -12,7 +13,6 @@ use super::schedule::Kind;
 /// Also returns the response, if all of its body came.
 pub async fn read(
     api: &ApiUrl,
-    _asked: &request::Parts,
     response: Response<Body>,
     step: &Step,
     kind: Kind,
@@ -35,8 +35,10 @@ pub async fn read(
     let next = Pager::new(api).next(&response);
     result.next = next.ok().flatten().map(|uri| uri.to_string());
     let (head, body) = response.into_parts();
-    let error = match body.bytes(MAX_BODY).await {
-        Ok(bytes) => {
+    let whole = body.bytes(MAX_BODY).await;
+    let error = match whole.and_then(|bytes| Ok((judge_whole_body(&head, &bytes)?, bytes))) {
+        Ok((cut_short, bytes)) => {
+            result.incomplete = result.incomplete.or(cut_short.map(Into::into));
             let is_refusal = !result.outcome.is_success() && !head.status.is_server_error();
             if is_refusal && step.accept.covers_errors_in(&bytes) {
                 (result.outcome, result.error) = (Outcome::Ok, None);

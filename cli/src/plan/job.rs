@@ -286,7 +286,7 @@ impl Target {
         let options = CallOptions::new()
             .repeatable(step.retry)
             .ignores_last_page(true)
-            .verbatim(step.accept.statuses.contains(&http::StatusCode::ACCEPTED));
+            .accepting(&step.accept.statuses);
         head.extensions.insert(options);
         Ok(head)
     }

@@ -194,15 +194,13 @@ impl<'a> Sender<'a> {
             if let Some(pages) = &work.pages {
                 (head.uri, sent) = pages.request(&first.uri, body)?;
             }
-            let asked = head.clone();
+            let asked = head.uri.clone();
             let exchange = async {
                 let response = self
                     .client
                     .send(Request::from_parts(head, Body::from(sent)))
                     .await?;
-                Ok::<_, Error>(
-                    answer::read(self.client.api(), &asked, response, step, Kind::Read).await,
-                )
+                Ok::<_, Error>(answer::read(self.client.api(), response, step, Kind::Read).await)
             };
             let (result, page) = tokio::select! {
                 biased;
@@ -216,7 +214,7 @@ impl<'a> Sender<'a> {
             let Some((pages, page)) = work.pages.as_mut().zip(page.filter(is_page)) else {
                 break (result, false);
             };
-            match pages.turn((&first.uri, body), &asked.uri, &page) {
+            match pages.turn((&first.uri, body), &asked, &page) {
                 Ok(Turn::Replaced) => {}
                 Ok(turn) => break (result, matches!(turn, Turn::More)),
                 Err(error) => break (result.failed(format!("{error:#}")), false),
@@ -261,7 +259,7 @@ impl<'a> Sender<'a> {
 
         let was_sent = Arc::new(AtomicBool::new(false));
         let watch = self.watch(step.index, writer, was_in_doubt, was_sent.clone());
-        let request = Request::from_parts(head.clone(), Body::from(body.clone()));
+        let request = Request::from_parts(head, Body::from(body.clone()));
         let (mut result, preview) = match self.interrupt.send(self.client, request, watch).await {
             None => return Ok(self.unsettled(work).unwrap_or_default()),
             Some(Err(error)) if ends_the_run(&error) => return Ok(stopped_by(error, earlier())),
@@ -269,7 +267,7 @@ impl<'a> Sender<'a> {
             Some(Ok(mut response)) => {
                 let difference = response.extensions_mut().remove();
                 let (result, _) =
-                    answer::read(self.client.api(), &head, response, step, Kind::Write).await;
+                    answer::read(self.client.api(), response, step, Kind::Write).await;
                 let remains = self.args.diff && result.outcome == Outcome::Ok;
                 (result, remains.then(|| Preview::of(step, body, difference)))
             }

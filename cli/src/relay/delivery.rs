@@ -84,15 +84,14 @@ fn from_memory(bytes: Bytes, room: impl Send + 'static) -> Body {
     }))
 }
 
+/// The file was written a moment ago, so a read is a copy from the page cache. With a thread for each
+/// caller, large buffers would pass through many of the allocator's arenas, and each would keep its own.
 fn from_file(file: File) -> Body {
     let chunks = stream::try_unfold(file, async |mut file| {
         let mut chunk = vec![0; CHUNK];
-        let read = move || {
-            let count = file.read(&mut chunk)?;
-            chunk.truncate(count);
-            io::Result::Ok((count > 0).then_some((chunk, file)))
-        };
-        spawn_blocking(read).await?
+        let count = file.read(&mut chunk)?;
+        chunk.truncate(count);
+        io::Result::Ok((count > 0).then_some((chunk, file)))
     });
     Body::stream(chunks.map_ok(Bytes::from))
 }

@@ -8,9 +8,9 @@ use super::request::Request;
 use crate::github::pages::point_links_at;
 use crate::github::request::Profile;
 use crate::github::response::{Judgement, cut_short, json, judge, text, withheld};
-use crate::{Account, Answer, ApiUrl, Config, Error, ErrorKind, Source};
 use crate::ledger::Creation;
 use crate::reconcile::fingerprint;
+use crate::{Account, Answer, ApiUrl, Config, Error, ErrorKind, Source};
 
 /// GitHub's refusals are a few hundred bytes.
 const ERROR_BODY: usize = 64 << 10;

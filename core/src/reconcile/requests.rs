@@ -85,6 +85,7 @@ impl Original {
             ignores_last_page: true,
             keep_redirects: false,
             verbatim: false,
+            accepted: Vec::new(),
             ..self.options.clone()
         });
         let body = Some(body);

@@ -14,6 +14,7 @@ mod freshness;
 mod harness;
 mod hidden_limits;
 mod identities;
+mod looking;
 mod lost_time;
 mod outages;
 mod pacing;

@@ -125,8 +125,24 @@ fn rejoining_frees_the_slot_of_a_write_that_ended_meanwhile() {
     let mut harness = Harness::shared(Config::default());
     let mut write = in_flight(&mut harness, label());
     lose_the_store(&mut harness);
-    drop(write.step(harness.now, done()));
+    drop(past_the_store(&mut harness, &mut write, done()));
     rejoin(&mut harness);
+    let status = harness.refreshed(&other());
+    assert_eq!((status.in_flight, status.writes_in_minute), (0, 1));
+}
+
+#[test]
+fn a_write_that_ends_just_after_a_brief_failure_still_tells_the_store() {
+    let mut harness = Harness::shared(Config::default());
+    let mut write = in_flight(&mut harness, label());
+    harness.store.is_down = true;
+    let failed = harness.execute(operation(write.step(harness.now, done())));
+    harness.store.is_down = false;
+    drop(past_the_store(
+        &mut harness,
+        &mut write,
+        Event::Stored(failed),
+    ));
     let status = harness.refreshed(&other());
     assert_eq!((status.in_flight, status.writes_in_minute), (0, 1));
 }

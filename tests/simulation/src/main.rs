@@ -19,6 +19,7 @@ mod invariants;
 mod knowledge;
 mod sabotage;
 mod scenario;
+mod settling;
 mod simulation;
 mod store;
 mod tally;

@@ -1,0 +1,190 @@
+//! Looking before a write.
+
+use ghpace_core::unstable::{CallOptionsExt, Looks, Reconciliation};
+use ghpace_core::*;
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const REPO: &str = "/repos/o/r";
+
+/// A GitHub that has these documents, by path and query within the repository, and takes any write.
+fn having(documents: Vec<(&'static str, Value)>) -> Harness {
+    let mut harness = Harness::with(no_jitter(), Capabilities::default().body_override(true));
+    harness.github(move |sent| {
+        let target = sent.head.uri.path_and_query().unwrap().as_str();
+        let found = documents
+            .iter()
+            .find(|(path, _)| target.strip_prefix(REPO).unwrap_or(target) == *path);
+        match found {
+            _ if sent.head.method != "GET" => reply(200).body("{}"),
+            Some((_, document)) => reply(200).body(document),
+            None => reply(404).body(json!({"message": "Not Found"})),
+        }
+    });
+    harness
+}
+
+fn write(line: &str, body: &Value, options: CallOptions) -> http::Request<String> {
+    let (method, path) = line.split_once(' ').unwrap_or((line, ""));
+    let base = if path.starts_with("/orgs") { "" } else { REPO };
+    request(method, &format!("{base}{path}"))
+        .map(|_| body.to_string())
+        .options(options)
+}
+
+fn is_skipped(line: &str, body: &Value, documents: Vec<(&'static str, Value)>) -> bool {
+    let mut harness = having(documents);
+    let answer = harness
+        .call(write(line, body, CallOptions::new().skip_unchanged(true)))
+        .unwrap();
+    let was_sent = harness.sent.iter().any(|sent| sent.head.method != "GET");
+    assert_eq!(
+        receipt(&answer).outcome() == Outcome::Unchanged,
+        !was_sent,
+        "{line}"
+    );
+    !was_sent
+}
+
+/// A write, a body that is already so, a change to it that is not, and the document that shows it.
+#[rustfmt::skip]
+fn cases() -> Vec<(&'static str, Value, Value, &'static str, Value)> {
+    let issue = json!({"title": "T", "body": null, "milestone": {"number": 3}, "labels": [{"name": "A"}, {"name": "b"}], "assignees": [{"login": "Al"}]});
+    let protection = json!({"enforce_admins": {"enabled": true}, "lock_branch": {"enabled": true}, "required_status_checks": {"strict": true, "contexts": ["b", "a"]}, "restrictions": {"users": [{"login": "al"}], "teams": []}});
+    vec![
+        ("PATCH", json!({"homepage": "", "security": {"scan": "on"}}), json!({"unshown": 1}), "", json!({"homepage": null, "security": {"scan": "on", "more": 1}})),
+        ("PUT /topics", json!({"names": ["Z", "a"]}), json!({"names": ["a"]}), "/topics", json!({"names": ["a", "z"]})),
+        ("PATCH /labels/a%20b", json!({"color": "#FF00aa"}), json!({"new_name": "A B"}), "/labels/a%20b", json!({"name": "a b", "color": "ff00AA"})),
+        ("PATCH /labels/old", json!({"new_name": "new"}), json!({"color": "000000"}), "/labels/new", json!({"name": "new", "color": "ffffff"})),
+        ("POST /labels", json!({"name": "c#"}), json!({"name": "c"}), "/labels/c%23", json!({"name": "c#"})),
+        ("PATCH /milestones/1", json!({"due_on": "2026-01-05T12:00:00Z"}), json!({"due_on": null}), "/milestones/1", json!({"due_on": "2026-01-05T08:00:00Z"})),
+        ("POST /milestones", json!({"title": "v1"}), json!({"title": "v2"}), "/milestones?state=all&per_page=100", json!([{"title": "v1"}])),
+        ("PATCH /issues/1", json!({"title": "T ", "body": "", "milestone": 3, "labels": [{"name": "b"}, "a"]}), json!({"milestone": null}), "/issues/1", issue.clone()),
+        ("POST /issues/1/labels", json!({"labels": ["a"]}), json!({"labels": ["a", "c"]}), "/issues/1", issue.clone()),
+        ("PUT /issues/1/labels", json!({"labels": ["b", "a"]}), json!({"labels": ["a"]}), "/issues/1", issue.clone()),
+        ("DELETE /issues/1/assignees", json!({"assignees": ["bo"]}), json!({"assignees": ["al"]}), "/issues/1", issue),
+        ("PATCH /pulls/1", json!({"base": "main"}), json!({"base": "dev"}), "/pulls/1", json!({"base": {"ref": "main"}})),
+        ("POST /pulls", json!({"head": "x", "base": "main", "title": "T"}), json!({"title": "U"}), "/pulls?head=o:x&base=main", json!([{"head": {"ref": "x"}, "base": {"ref": "main"}, "title": "T"}])),
+        ("PATCH /issues/comments/5", json!({"body": "a\r\nb \n"}), json!({"body": " a\nb"}), "/issues/comments/5", json!({"body": "a\nb"})),
+        ("POST /git/refs", json!({"ref": "refs/heads/a/b", "sha": "1f"}), json!({"sha": "2f"}), "/git/ref/heads/a/b", json!({"object": {"sha": "1f"}})),
+        ("PATCH /git/refs/heads/a", json!({"sha": "1f", "force": true}), json!({"sha": "2f"}), "/git/ref/heads/a", json!({"object": {"sha": "1f"}})),
+        ("PUT /contents/a/b", json!({"content": "aGk=", "branch": "x", "message": "m"}), json!({"branch": "y"}), "/contents/a/b?ref=x", json!({"content": "aG\nk=\n"})),
+        ("PATCH /actions/variables/v", json!({"name": "v", "value": "1"}), json!({"value": "1 "}), "/actions/variables/v", json!({"name": "V", "value": "1"})),
+        ("PUT /branches/main/protection", json!({"enforce_admins": true, "lock_branch": true, "required_pull_request_reviews": null, "required_status_checks": {"strict": true, "contexts": ["a", "b"]}, "restrictions": {"users": ["Al"], "teams": []}}), json!({"lock_branch": null}), "/branches/main/protection", protection),
+        ("PUT /rulesets/7", json!({"rules": [{"type": "b"}, {"type": "a"}]}), json!({"rules": [{"type": "a"}]}), "/rulesets/7", json!({"rules": [{"type": "a", "parameters": {}}, {"type": "b"}]})),
+        ("PUT /collaborators/al", json!({}), json!({"permission": "pull"}), "/collaborators?affiliation=direct&per_page=100", json!([{"login": "Al", "role_name": "write"}])),
+        ("PUT /orgs/o/teams/t/repos/o/r", json!({"permission": "pull"}), json!({"permission": "admin"}), "/orgs/o/teams/t/repos/o/r", json!({"role_name": "read"})),
+        ("POST /releases", json!({"tag_name": "v1", "make_latest": "true"}), json!({"prerelease": true}), "/releases/tags/v1", json!({"tag_name": "v1", "prerelease": false})),
+        ("POST /orgs/o/repos", json!({"name": "r", "auto_init": true}), json!({"private": true}), "", json!({"name": "r", "private": false})),
+    ]
+}
+
+#[test]
+fn each_kind_of_write_is_left_out_just_when_it_is_already_so() {
+    for (line, mut body, change, path, document) in cases() {
+        assert!(
+            is_skipped(line, &body, vec![(path, document.clone())]),
+            "{line}"
+        );
+        assert!(
+            !is_skipped(line, &body, Vec::new()),
+            "{line}, with nothing to read"
+        );
+        body.as_object_mut()
+            .unwrap()
+            .extend(change.as_object().unwrap().clone());
+        assert!(
+            !is_skipped(line, &body, vec![(path, document)]),
+            "{line} {body}"
+        );
+    }
+}
+
+#[test]
+fn an_absence_counts_only_if_its_parent_can_be_read() {
+    let (delete, none) = ("DELETE /labels/bug", json!({}));
+    assert!(is_skipped(delete, &none, vec![("", json!({}))]));
+    assert!(!is_skipped(delete, &none, Vec::new()));
+    assert!(!is_skipped(
+        delete,
+        &none,
+        vec![("", json!({})), ("/labels/bug", json!({}))]
+    ));
+    assert!(!is_skipped(
+        "DELETE /branches/main/protection",
+        &none,
+        vec![("", json!({}))]
+    ));
+}
+
+#[test]
+fn one_list_serves_a_job_until_it_is_old_or_its_item_is_written_to() {
+    let labels = json!([{"name": "a", "color": "1"}, {"name": "b", "color": "1"}]);
+    let mut harness = having(vec![
+        ("/labels?per_page=100", labels),
+        ("/labels/a", json!({"color": "2"})),
+    ]);
+    let reconciliation = Reconciliation {
+        skips_unchanged: true,
+        looks: Some(Looks::default()),
+        ..Reconciliation::default()
+    };
+    let requests_for = |harness: &mut Harness, name, color| {
+        let (before, options) = (
+            harness.sent.len(),
+            CallOptions::new().reconcile(reconciliation.clone()),
+        );
+        harness
+            .call(write(
+                &format!("PATCH /labels/{name}"),
+                &json!({ "color": color }),
+                options,
+            ))
+            .unwrap();
+        let sent = harness.sent[before..].iter();
+        Vec::from_iter(
+            sent.map(|it| format!("{} {}", it.head.method, &it.head.uri.path()[REPO.len()..])),
+        )
+    };
+    assert_eq!(
+        requests_for(&mut harness, "a", "2"),
+        ["GET /labels", "PATCH /labels/a"]
+    );
+    assert_eq!(requests_for(&mut harness, "b", "1"), [""; 0]);
+    // The list still shows the old colour, as one that lags would.
+    assert_eq!(
+        requests_for(&mut harness, "a", "1"),
+        ["GET /labels/a", "PATCH /labels/a"]
+    );
+    harness.pass(secs(11));
+    assert_eq!(requests_for(&mut harness, "b", "1"), ["GET /labels"]);
+}
+
+#[test]
+fn an_upsert_that_loses_a_race_updates_only_what_differs() {
+    let mut harness = having(vec![(
+        "/labels/bug",
+        json!({"name": "Bug", "color": "1", "description": "d"}),
+    )]);
+    harness.script([reply(404), reply(422)]);
+    let options = CallOptions::new().reconcile(Reconciliation {
+        upserts: true,
+        ..Reconciliation::default()
+    });
+    let body = json!({"name": "bug", "color": "1", "description": "d"});
+    let answer = harness.call(write("POST /labels", &body, options)).unwrap();
+    let last = &harness.sent[3].head;
+    assert_eq!(
+        (
+            answer.status().as_u16(),
+            last.method.as_str(),
+            last.uri.path()
+        ),
+        (200, "PATCH", "/repos/o/r/labels/bug")
+    );
+    assert_eq!(
+        last.extensions.get::<BodyOverride>().unwrap().bytes(),
+        r#"{"new_name":"bug"}"#
+    );
+}
