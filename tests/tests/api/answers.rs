@@ -101,7 +101,7 @@ fn a_write_in_doubt_says_so_and_is_not_sent_again() {
         let scene = Scene::new();
         scene.script([fault]);
         assert_says(
-            &scene.api(&[ISSUES, "-f", "title=x"]).exits(1),
+            &scene.api(&[ISSUES, "-f", "title=x", "--no-settle"]).exits(1),
             "write may have happened",
         );
         assert_eq!(scene.github.summary().requests, 1);
@@ -119,7 +119,7 @@ fn a_redirected_write_is_not_a_success() {
     let scene = Scene::new();
     scene.script([Action::json(303, &[("location", "/user")], &json!({}))]);
     let run = scene
-        .api(&[LABELS, "-f", "name=x", "--progress", "json"])
+        .api(&[LABELS, "-f", "name=x", "--progress", "json", "--no-settle"])
         .exits(1);
     assert_eq!(run.events()[0]["status"], 303);
     assert_eq!(scene.github.summary().requests, 1);

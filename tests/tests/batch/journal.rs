@@ -22,12 +22,12 @@ fn retry_failed_sends_failed_lines_and_never_unknown_ones() {
     stage.script("/labels", [answer(403), Action::FailAfterEffect]);
     for _ in 0..2 {
         assert_eq!(
-            outcomes(&stage.batch("--journal j").exits(1)),
+            outcomes(&stage.batch("--journal j --no-settle").exits(1)),
             ["failed", "unknown", "ok"]
         );
     }
     assert_eq!(
-        outcomes(&stage.batch("--journal j --retry-failed").exits(1)),
+        outcomes(&stage.batch("--journal j --no-settle --retry-failed").exits(1)),
         ["ok", "unknown", "ok"]
     );
     assert_eq!(stage.sent(), ["r0", "r1", "r2", "r0"]);

@@ -169,7 +169,7 @@ fn each_line_has_its_own_outcome_and_none_stops_the_rest() {
             &json!({"errors": [{"message": "No"}]}),
         )],
     );
-    let run = stage.batch("").exits(1);
+    let run = stage.batch("--no-settle").exits(1);
     assert_eq!(
         outcomes(&run),
         ["ok", "failed", "ok", "unknown", "ok", "failed", "ok"]

@@ -72,14 +72,14 @@ impl Drop for Running<'_> {
 }
 
 #[test]
-fn a_post_cut_off_by_kill_stays_unknown() {
+fn a_post_cut_off_by_kill_stays_unknown_without_settling() {
     let stage = Stage::new(labels(3));
     let running = Running::held_in_flight(&stage);
     assert_says(&stage.batch("--journal j").exits(2), "in use");
     running.kill();
-    for flags in ["--journal j --fail-fast", "--journal j --retry-failed"] {
+    for flags in ["--fail-fast", "--retry-failed"] {
         assert_eq!(
-            outcomes(&stage.batch(flags).exits(1)),
+            outcomes(&stage.batch(&format!("--journal j --no-settle {flags}")).exits(1)),
             ["ok", "unknown", "ok"]
         );
     }
@@ -109,7 +109,7 @@ fn a_repeatable_write_cut_off_by_kill_goes_again() {
         let stage = Stage::new([label("r0"), line]);
         Running::held_in_flight(&stage).kill();
         stage.script("/r1", [second_time]);
-        assert_eq!(outcomes(&stage.batch("--journal j")), ["ok", outcome]);
+        assert_eq!(outcomes(&stage.batch("--journal j --no-settle")), ["ok", outcome]);
         assert_eq!(stage.sent(), ["r0", "r1", "r1"]);
     }
 }
@@ -154,7 +154,9 @@ fn a_second_ctrl_c_leaves_at_once() {
     running.signal("INT");
     assert_eq!(outcomes(&running.finish().exits(130)), ["ok"]);
     assert_eq!(
-        outcomes(&stage.batch("--journal j").exits(1)),
+        outcomes(&stage.batch("--journal j --no-settle").exits(1)),
         ["ok", "unknown", "ok"]
     );
+    assert_eq!(outcomes(&stage.batch("--journal j").exits(0)), ["ok"; 3]);
+    assert_eq!(stage.github.summary().writes, 3);
 }

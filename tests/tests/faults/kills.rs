@@ -13,7 +13,7 @@ const KILLS: usize = 200;
 const WRITES: usize = 600;
 const LATENCY: Duration = Duration::from_millis(2);
 /// The short lease keeps each run from waiting for the write that the last one had in flight.
-const COMMAND: &str = "batch plan --journal journal --store store --no-preflight --lease 20ms \
+const COMMAND: &str = "batch plan --journal journal --store store --no-preflight --no-settle --lease 20ms \
                        --write-rate 1000000 --write-window 1000000 --rest-points 1000000";
 
 #[test]
