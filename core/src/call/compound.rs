@@ -1,16 +1,18 @@
 //! The call that a driver steps. Most are one request. A write that is compared with what GitHub has
 //! is several, one after another, in the order that its [`Reconciler`] asks for.
 
-use std::fmt;
 use std::task::{Context, Poll};
 use std::time::Duration;
+use std::{fmt, mem};
 
 use bytes::Bytes;
 use http::request;
 
 use super::SingleCall;
+use crate::engine::Scope;
 use crate::reconcile::{Next, Part, Reconciler};
 use crate::sharing::entry::{Fact, LedgerFact};
+use crate::unstable::PacerExt;
 use crate::{BodyOverride, Command, Error, Event, Pacer, Payload, StoreOp};
 
 /// One request, from its place in the queue to its final answer.
@@ -28,8 +30,7 @@ struct Compound {
     has_started: bool,
     /// The current part's body, if it is not the caller's.
     body_override: Option<Bytes>,
-    /// The last command, while the store is being told of a claim.
-    ending: Option<Command>,
+    is_claiming: bool,
 }
 
 enum CallersBody {
@@ -55,7 +56,7 @@ impl Call {
             let can_resend = request.can_resend;
             Box::new(Compound {
                 reconciler: Reconciler::new(
-                    current.pacer.api(),
+                    &current.pacer,
                     head,
                     options,
                     request.profile,
@@ -64,7 +65,7 @@ impl Call {
                 body: bytes.map_or(CallersBody::Stream { can_resend }, CallersBody::Bytes),
                 has_started: false,
                 body_override: None,
-                ending: None,
+                is_claiming: false,
             })
         });
         Self { current, compound }
@@ -102,7 +103,7 @@ impl Call {
     /// learn of it from this one's next operation, or when its lease expires.
     pub fn cancel(&mut self, now: Duration) -> Option<StoreOp> {
         if let Some(compound) = &mut self.compound {
-            compound.has_started = true;
+            (compound.has_started, compound.is_claiming) = (true, false);
             compound.reconciler.end();
         }
         let has_unsent_changes = self.current.abandon(now);
@@ -114,12 +115,16 @@ impl Call {
 
 impl Compound {
     fn step(&mut self, current: &mut SingleCall, now: Duration, mut event: Event) -> Command {
-        if let Some(command) = self.ending.take() {
-            return command;
-        }
         let pacer = current.pacer.clone();
         loop {
-            let next = if std::mem::replace(&mut self.has_started, true) {
+            let next = if mem::take(&mut self.is_claiming) {
+                if let Event::Stored(op) = mem::replace(&mut event, Event::Ready) {
+                    let mut engine = pacer.shared.lock();
+                    engine.set_time(now);
+                    engine.receive(op);
+                }
+                self.reconciler.go_on(&pacer, Duration::ZERO, now.into())
+            } else if mem::replace(&mut self.has_started, true) {
                 let result = match current.step(now, event) {
                     Command::Done(answer) => Ok(answer),
                     Command::Fail(error) => Err(error),
@@ -137,8 +142,22 @@ impl Compound {
             } else {
                 self.reconciler.start(&pacer, now.into())
             };
-            let (result, claim) = match next {
-                Next::End(result, claim) => (result, claim),
+            let result = match next {
+                Next::End(result) => result,
+                Next::Claim(creation) => {
+                    let Scope { host, identity } = pacer.scope();
+                    let fact = Fact::Ledger(identity, LedgerFact::Created(creation));
+                    pacer
+                        .shared
+                        .lock()
+                        .host(&host)
+                        .record(&fact, now.into(), pacer.limits());
+                    (self.is_claiming, event) = (true, Event::Ready);
+                    match pacer.refresh(now) {
+                        Some(op) => return Command::Store(op),
+                        None => continue,
+                    }
+                }
                 Next::Send(Part { head, body }) => {
                     let payload = match (&body, &self.body) {
                         (Some(bytes), _) | (None, CallersBody::Bytes(bytes)) => {
@@ -156,23 +175,7 @@ impl Compound {
             if self.reconciler.counts_as_write() && !result.as_ref().is_err_and(Error::is_limit) {
                 pacer.with_own_run(|run| run.count_write());
             }
-            let command = result.map_or_else(Command::Fail, Command::Done);
-            let news = claim.and_then(|claim| {
-                let (scope, mut engine) = (pacer.scope(), pacer.shared.lock());
-                let (now, fact) = (
-                    engine.now,
-                    Fact::Ledger(scope.identity, LedgerFact::Created(claim)),
-                );
-                engine
-                    .host(&scope.host)
-                    .record(&fact, now, &pacer.shared.config.limits);
-                engine.publish_changes()
-            });
-            let Some(op) = news else {
-                return command;
-            };
-            self.ending = Some(command);
-            return Command::Store(op);
+            return result.map_or_else(Command::Fail, Command::Done);
         }
     }
 }

@@ -29,6 +29,8 @@ pub(super) enum Blocked {
     /// A look at this path has yet to be made.
     Needs(String),
     Unsure(String),
+    /// A list that has caught up may tell.
+    TooEarly,
 }
 
 pub(super) struct View<'a> {

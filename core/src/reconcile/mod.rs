@@ -4,6 +4,7 @@
 //!
 //! When a look is unclear, the write is sent, or stays in doubt.
 
+mod adoption;
 mod compare;
 mod difference;
 mod finding;
@@ -23,6 +24,7 @@ use bytes::Bytes;
 use http::request;
 use serde_json::Value;
 
+use self::adoption::Adoption;
 pub use self::compare::FieldChange;
 pub use self::difference::Difference;
 use self::difference::Update;
@@ -50,6 +52,7 @@ pub(crate) struct Reconciler {
     profile: Profile,
     intent: Option<Intent>,
     options: Reconciliation,
+    adoption: Adoption,
     phase: Phase,
     /// The looks of this round, by path.
     seen: BTreeMap<String, Arc<Look>>,
@@ -72,8 +75,9 @@ enum Phase {
 
 pub(crate) enum Next {
     Send(Part),
-    /// The call is over. If it found what it had made, that is to be claimed.
-    End(Result<Answer, Error>, Option<Creation>),
+    /// Record this, hear from the store, and call [`Reconciler::go_on`].
+    Claim(Creation),
+    End(Result<Answer, Error>),
 }
 
 /// What a job needs to know of a write in advance.
@@ -112,14 +116,18 @@ fn intent_of(api: &ApiUrl, head: &request::Parts, body: &[u8]) -> Option<Intent>
 impl Reconciler {
     /// `body` is `None` if it is a stream.
     pub(crate) fn new(
-        api: &ApiUrl,
+        pacer: &Pacer,
         head: request::Parts,
         mut options: CallOptions,
         profile: Profile,
         body: Option<Bytes>,
     ) -> Self {
+        let writer = options.reconciliation.writer;
         Self {
-            intent: body.as_ref().and_then(|body| intent_of(api, &head, body)),
+            adoption: Adoption::new(writer.unwrap_or_else(|| pacer.shared.lock().rng.u64(..))),
+            intent: body
+                .as_ref()
+                .and_then(|body| intent_of(pacer.api(), &head, body)),
             options: mem::take(&mut options.reconciliation),
             original: Original { head, options },
             body: body.unwrap_or_default(),
@@ -184,13 +192,10 @@ impl Reconciler {
                 .is_err_and(|it| it.kind() == ErrorKind::Aborted)
         {
             let is_in_doubt = self.is_in_doubt;
-            return Next::End(
-                result.map_err(|it| {
-                    let doubt = is_in_doubt || it.may_have_happened();
-                    it.with_doubt(doubt)
-                }),
-                None,
-            );
+            return Next::End(result.map_err(|it| {
+                let doubt = is_in_doubt || it.may_have_happened();
+                it.with_doubt(doubt)
+            }));
         }
         let Some((path, ticket, asked)) = self.awaited.take() else {
             return self.written(pacer, result, left, now);
@@ -232,7 +237,7 @@ impl Reconciler {
             ..answer
         };
         self.phase = match result {
-            _ if self.intent.is_none() => return Next::End(result, None),
+            _ if self.intent.is_none() => return Next::End(result),
             _ if is_in_doubt && settles => {
                 self.is_in_doubt = true;
                 let departure = Departure {
@@ -247,18 +252,19 @@ impl Reconciler {
                 self.has_looked_after_refusal = true;
                 Phase::Refused(kept(answer))
             }
-            result => return Next::End(result, None),
+            result => return Next::End(result),
         };
         self.seen.clear();
         self.go_on(pacer, Duration::ZERO, now)
     }
 
     /// Judges the write from the looks so far. The next one, if any, leaves after `delay`.
-    fn go_on(&mut self, pacer: &Pacer, delay: Duration, now: Moment) -> Next {
+    pub(crate) fn go_on(&mut self, pacer: &Pacer, delay: Duration, now: Moment) -> Next {
         let judgement = loop {
             let path = match self.judge(pacer, now) {
                 Ok(finding) => break Ok(finding),
                 Err(Blocked::Unsure(why)) => break Err(why),
+                Err(Blocked::TooEarly) => return self.undecided(pacer, now),
                 Err(Blocked::Needs(path)) => path,
             };
             let oldest = now - pacer.shared.config.limits.minute / 6;
@@ -275,6 +281,15 @@ impl Reconciler {
             self.awaited = Some((path, ticket, now + delay));
             return Next::Send(part);
         };
+        if let Ok(Finding::Same(Some(found))) = &judgement
+            && let Some(fingerprint) = self.claimant().and(fingerprint(found))
+        {
+            match self.adoption.next(fingerprint, pacer, now) {
+                adoption::Step::Wait => return self.undecided(pacer, now),
+                adoption::Step::Claim(creation) => return Next::Claim(creation),
+                adoption::Step::Take => {}
+            }
+        }
         match (mem::replace(&mut self.phase, Phase::Writing), judgement) {
             (Phase::InDoubt(_), Ok(Finding::Same(found))) => self.settled(found.as_ref()),
             (Phase::InDoubt(doubt), judgement) => self.missed(pacer, doubt, judgement, now),
@@ -283,11 +298,11 @@ impl Reconciler {
                 let answer = self
                     .original
                     .answer(Outcome::Unchanged, false, found.as_ref());
-                Next::End(Ok(answer), None)
+                Next::End(Ok(answer))
             }
             (Phase::Refused(refusal), judgement) => match self.update_for(&judgement) {
                 Some(update) => self.write(pacer, Some(update), now),
-                None => Next::End(Ok(refusal), None),
+                None => Next::End(Ok(refusal)),
             },
             (_, judgement) if self.options.purpose != Purpose::Write => self.report(judgement),
             (_, judgement) => self.write(pacer, self.update_for(&judgement), now),
@@ -302,17 +317,20 @@ impl Reconciler {
             .ok_or_else(|| unsure("no read shows it"))?;
         let view = self.view();
         match (&intent.action, &self.phase) {
-            (Action::Post, Phase::InDoubt(Doubt { departure, .. })) => {
-                let (looks, writer) = (&self.options.looks, self.options.writer);
-                let is_claimed = |it| {
-                    looks.as_ref().is_some_and(|looks| looks.is_claimed(it))
-                        || pacer.with_ledger(now, |ledger| ledger.is_claimed(it, writer))
-                };
+            (Action::Post, Phase::InDoubt(doubt)) => {
+                let looks = self.options.looks.as_ref();
+                let mut engine = pacer.shared.lock();
+                let knows_all_claims =
+                    engine.link.is_up() && !engine.host(&pacer.shared.home).is_relay;
+                drop(engine);
                 let search = Search {
-                    departure: departure
+                    departure: doubt
+                        .departure
                         .ok_or_else(|| unsure("the time at which it was sent is not known"))?,
-                    is_claimed: &is_claimed,
-                    knows_all_claims: !pacer.shared.lock().host(&pacer.shared.home).is_relay,
+                    is_claimed: &|it| self.adoption.is_taken(it, looks, pacer, now),
+                    knows_all_claims,
+                    has_waited_for_lists: doubt
+                        .has_waited_for_lists(now, pacer.shared.config.limits.minute),
                 };
                 search.run(intent, &view)
             }
@@ -322,14 +340,23 @@ impl Reconciler {
         }
     }
 
+    fn undecided(&mut self, pacer: &Pacer, now: Moment) -> Next {
+        let why = "one like it may be another write's";
+        match mem::replace(&mut self.phase, Phase::Writing) {
+            Phase::InDoubt(doubt) => {
+                self.look_again(pacer, doubt, (Miss::Undecided, why), None, now)
+            }
+            _ => self.write(pacer, None, now),
+        }
+    }
+
     fn missed(
         &mut self,
         pacer: &Pacer,
-        mut doubt: Doubt,
+        doubt: Doubt,
         judgement: Result<Finding, String>,
         now: Moment,
     ) -> Next {
-        let limits = &pacer.shared.config.limits;
         let is_creation = matches!(
             self.intent,
             Some(Intent {
@@ -353,6 +380,19 @@ impl Reconciler {
             }
             Err(why) => (Miss::Unclear, &**why),
         };
+        self.look_again(pacer, doubt, (miss, why), self.update_for(&judgement), now)
+    }
+
+    /// Or else gives up, or resends the write as `update`.
+    fn look_again(
+        &mut self,
+        pacer: &Pacer,
+        mut doubt: Doubt,
+        (miss, why): (Miss, &str),
+        update: Option<Update>,
+        now: Moment,
+    ) -> Next {
+        let limits = &pacer.shared.config.limits;
         let may_resend =
             (self.options.resends_missing || self.options.upserts) && self.resends < limits.retries;
         let verdict = match doubt.result {
@@ -362,7 +402,7 @@ impl Reconciler {
         match verdict {
             Verdict::Resend => {
                 (self.resends, self.is_in_doubt) = (self.resends + 1, false);
-                self.write(pacer, self.update_for(&judgement), now)
+                self.write(pacer, update, now)
             }
             Verdict::LookAgain { after } => {
                 self.phase = Phase::InDoubt(doubt);
@@ -371,7 +411,7 @@ impl Reconciler {
             }
             Verdict::GiveUp => {
                 let error = Error::new(ErrorKind::Network, why).with_doubt(true);
-                Next::End(doubt.result.unwrap_or(Err(error)), None)
+                Next::End(doubt.result.unwrap_or(Err(error)))
             }
         }
     }
@@ -386,14 +426,14 @@ impl Reconciler {
             Phase::Refused(refusal) => Ok(refusal),
             _ => Err(error),
         };
-        Next::End(result, None)
+        Next::End(result)
     }
 
     fn write(&mut self, pacer: &Pacer, update: Option<Update>, now: Moment) -> Next {
         self.phase = Phase::Writing;
         self.note_write(pacer, now);
         let part = self.original.write(pacer.api(), update, self.claimant());
-        part.map_or_else(|error| Next::End(Err(error), None), Next::Send)
+        part.map_or_else(|error| Next::End(Err(error)), Next::Send)
     }
 
     fn update_for(&self, judgement: &Result<Finding, String>) -> Option<Update> {
@@ -409,12 +449,7 @@ impl Reconciler {
     }
 
     fn settled(&self, found: Option<&Value>) -> Next {
-        let claim = self.claimant().zip(found.and_then(fingerprint));
-        let claim = claim.map(|(writer, fingerprint)| Creation {
-            fingerprint,
-            writer,
-        });
-        Next::End(Ok(self.original.answer(Outcome::Ok, true, found)), claim)
+        Next::End(Ok(self.original.answer(Outcome::Ok, true, found)))
     }
 
     fn report(&self, judgement: Result<Finding, String>) -> Next {
@@ -442,7 +477,7 @@ impl Reconciler {
             }
             _ => {}
         }
-        Next::End(Ok(answer), None)
+        Next::End(Ok(answer))
     }
 
     /// A list may lag for as long as a look is kept, and that look is then kept as long again.
@@ -461,7 +496,7 @@ impl Reconciler {
     /// In whose name a creation with no key is claimed.
     fn claimant(&self) -> Option<u64> {
         let is_post = self.intent.as_ref()?.action == Action::Post;
-        is_post.then(|| self.options.writer.unwrap_or_default())
+        is_post.then_some(self.adoption.writer)
     }
 
     /// A look after the write is always made anew.

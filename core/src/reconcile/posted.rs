@@ -26,8 +26,9 @@ pub(super) struct Departure {
 pub(super) struct Search<'a> {
     pub(super) departure: Departure,
     pub(super) is_claimed: &'a dyn Fn(u64) -> bool,
-    /// False behind a relay, where processes do not hear of each other's claims.
+    /// False behind a relay or while the store is down, when processes do not hear of each other's claims.
     pub(super) knows_all_claims: bool,
+    pub(super) has_waited_for_lists: bool,
 }
 
 /// Names something that was made, the same in the answer to its creation and in a list.
@@ -90,6 +91,10 @@ impl Search<'_> {
         matches.sort_by_key(|(made, item)| (*made, item["id"].as_u64()));
         let is_alone = matches.len() == 1 && self.knows_all_claims;
         match matches.into_iter().next() {
+            // It may be a later twin, listed ahead of this write's own.
+            Some((made, _)) if made > latest && !self.has_waited_for_lists => {
+                Err(Blocked::TooEarly)
+            }
             Some((made, item)) if made > latest || is_alone => Ok(Finding::Same(Some(item))),
             None if !has_near_miss && !has_edited => Ok(Finding::Differs {
                 found: None,

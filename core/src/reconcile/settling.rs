@@ -12,6 +12,8 @@ use crate::{Answer, Error};
 const PATIENCE: u32 = 7;
 /// A write is resent only after two complete looks this far apart.
 const MISSING_FOR: u32 = 10;
+/// How long another write is given to claim what was found. That outlasts a dead process's lease.
+const PATIENCE_FOR_A_RIVAL: u32 = 30;
 /// With leave to resend, looks that fail are repeated for this long.
 const PATIENCE_IN_AN_OUTAGE: u32 = 120;
 
@@ -33,6 +35,8 @@ pub(super) enum Miss {
     Absent,
     /// A look failed, and may not the next time.
     Failed,
+    /// Something was found, and it is too early to say whose it is.
+    Undecided,
     /// No look will tell.
     Unclear,
 }
@@ -59,6 +63,12 @@ impl Doubt {
         }
     }
 
+    pub(super) fn has_waited_for_lists(&self, now: Moment, minute: Duration) -> bool {
+        let earlier = self.departure.filter(|_| self.result.is_none());
+        let age = earlier.map_or(Duration::ZERO, |it| it.age);
+        now.since(self.began).saturating_add(age) >= minute / 60 * PATIENCE
+    }
+
     pub(super) fn after(
         &mut self,
         miss: Miss,
@@ -79,11 +89,8 @@ impl Doubt {
                 gap = gap.min(due.since(now));
                 false
             }
-            Miss::Absent => {
-                let earlier = self.departure.filter(|_| self.result.is_none());
-                let age = earlier.map_or(Duration::ZERO, |it| it.age);
-                looking_for.saturating_add(age) >= span(PATIENCE)
-            }
+            Miss::Absent => self.has_waited_for_lists(now, minute),
+            Miss::Undecided => looking_for >= span(PATIENCE_FOR_A_RIVAL),
             Miss::Failed if may_resend => looking_for >= span(PATIENCE_IN_AN_OUTAGE),
             Miss::Failed => looking_for >= span(PATIENCE),
         };

@@ -156,6 +156,7 @@ impl Worker {
 
 /// With `forgets_claims`, processes share no store and so take each other's comments.
 fn run(seed: u64, max_lag: u64, forgets_claims: bool, counts: &mut Counts) -> Result<(), String> {
+    let is_traced = std::env::var_os("GHPACE_TRACE").is_some();
     let mut rng = Rng::with_seed(seed);
     let mut github = GitHub {
         comments: Vec::new(),
@@ -205,9 +206,19 @@ fn run(seed: u64, max_lag: u64, forgets_claims: bool, counts: &mut Counts) -> Re
         .min_by_key(|it| it.due)
     {
         let now = worker.due;
+        let trace = {
+            let writer = (worker.writer >> 32, worker.answers.len());
+            move |what: &dyn std::fmt::Debug| {
+                if is_traced {
+                    println!("{now:?} {writer:?} {what:?}");
+                }
+            }
+        };
         clock.store(now.as_nanos() as u64, Ordering::Relaxed);
         if let Some(head) = worker.leaving.take() {
             let answer = github.answer(&head, worker.texts[worker.answers.len()], now);
+            let status = answer.as_ref().map(|(status, _)| status);
+            trace(&(&head.method, head.uri.path(), status, github.comments.len()));
             let date = httpdate::fmt_http_date(UNIX_EPOCH + MIDNIGHT + now + github.offset);
             worker.next = Some(answer.map_or(
                 Event::Failed(Fault::MaybeSent("lost".into())),
@@ -224,6 +235,7 @@ fn run(seed: u64, max_lag: u64, forgets_claims: bool, counts: &mut Counts) -> Re
             continue;
         }
         if rng.u16(..150) == 0 {
+            trace(&"killed");
             (worker.call, worker.next, worker.pacer) = (None, None, start(rng.u64(..)));
             worker.due += millis(rng.u64(..20_000));
             continue;
@@ -270,6 +282,7 @@ fn run(seed: u64, max_lag: u64, forgets_claims: bool, counts: &mut Counts) -> Re
             .answers
             .push(answer.map(|it| serde_json::from_slice(it.body()).unwrap()));
         worker.sent = None;
+        trace(&worker.answers.last());
     }
     check(&github, &workers)
 }
@@ -312,15 +325,15 @@ fn check(github: &GitHub, workers: &[Worker]) -> Result<(), String> {
 #[test]
 fn settling_takes_no_other_writes_comment_and_doubles_none() {
     let mut counts = Counts::default();
-    for seed in crate::chosen_seeds() {
-        assert_eq!(run(seed, 5000, false, &mut counts), Ok(()), "seed {seed}");
-    }
+    let failure = |seed| Some((seed, run(seed, 5000, false, &mut counts).err()?));
+    let failures = Vec::from_iter(crate::chosen_seeds().filter_map(failure));
     let Counts {
         settled,
         unknown,
         writes,
     } = counts;
     println!("of {writes} writes, {settled} were settled and {unknown} stayed unknown");
+    assert_eq!(failures, []);
     assert!(writes < 100 || settled > unknown);
 }
 
