@@ -23,7 +23,7 @@ pub use self::printer::OutputOptions;
 use self::printer::Printer;
 use self::request::PreparedRequest;
 pub use self::request::RequestOptions;
-pub use self::verbose::mask_json;
+pub use self::verbose::{mask_json, mask_text};
 use crate::session::Session;
 use crate::settings::Options;
 use crate::ui::{Exit, usage};

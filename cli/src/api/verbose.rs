@@ -110,8 +110,14 @@ pub fn mask_json(json: &Value) -> Value {
             };
             members.iter().map(masked).collect()
         }
+        Value::String(text) => mask_text(text).into(),
         other => other.clone(),
     }
+}
+
+/// Hides tokens, and the secret parameters of URLs.
+pub fn mask_text(text: &str) -> String {
+    mask_tokens(&mask_query(text))
 }
 
 fn mask_tokens(text: &str) -> String {

@@ -37,7 +37,7 @@ pub async fn execute(
 ) -> anyhow::Result<Option<Stop>> {
     let mut progress = Progress {
         sequencer: Sequencer::new(tasks, sender.args.jobs, sender.args.fail_fast),
-        named: NamedAnswers::new(plan.take_last_uses()),
+        named: NamedAnswers::new(plan.last_uses()),
         idle: BTreeMap::new(),
     };
     let mut steps = LookAhead::new(plan.steps()?, tasks, sender);

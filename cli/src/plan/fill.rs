@@ -58,8 +58,18 @@ pub fn request(step: &Step, values: &mut Values<'_>) -> Result<(String, Bytes), 
     };
     let body = match str::from_utf8(&step.body) {
         Ok(body) if body.contains("{{") && !step.is_literal => match step.is_json() {
-            true => json(body, step.path.ends_with("graphql"), values)?.into(),
-            false => text(&pieces(body)?, values)?.into(),
+            true => json(body, step.is_graphql(), values)?.into(),
+            false => {
+                let pieces = pieces(body)?;
+                // Anywhere else GitHub reads fields out of a body, whatever its type is said to be.
+                let is_opaque = ["/markdown/raw", "/assets"]
+                    .iter()
+                    .any(|end| step.has_path_ending(end));
+                if !is_opaque && pieces.iter().any(|it| matches!(it, Piece::Reference(_))) {
+                    return Err("a value could add a field to a `body` that is sent as text; write it as JSON".into());
+                }
+                text(&pieces, values)?.into()
+            }
         },
         _ => step.body.clone(),
     };
@@ -146,6 +156,9 @@ fn path(template: &str, values: &mut Values<'_>) -> Result<String, String> {
             }
             Piece::Reference(reference) => reference,
         };
+        if path.trim_matches('/').is_empty() {
+            return Err("`path` cannot start with a value, whose slashes would be escaped".into());
+        }
         let value = scalar(reference, values)?;
         // `DELETE …/labels/` would be aimed at all of them.
         if !path.contains('?') && ["", ".", ".."].contains(&&*value) {
@@ -238,6 +251,7 @@ mod tests {
             "100%25true?a="
         );
         for template in [
+            "{{x.s}}",
             "l/{{x.dots}}",
             "l/{{x.empty}}",
             "l/{{x.none}}",
@@ -277,7 +291,7 @@ mod tests {
             .is_ok()
         );
         let spliced = filled(
-            "graphql",
+            "GraphQL/?x=1",
             &json!({"variables": {}, "query": "{a(b:\"{{x.s}}\")}"}),
         );
         assert!(spliced.unwrap_err().contains("variables"));

@@ -1,6 +1,5 @@
 //! A plan and its journal, and what is left to do.
 
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::Path;
@@ -19,7 +18,6 @@ use super::fill;
 use super::forecast::QuotaUse;
 use super::journal::{Access, Header, Journal, Keys, State};
 use super::lint::{self, Lint};
-use super::result::Outcome;
 use super::schedule::Kind;
 use super::sequencer::{Nature, Task};
 use crate::description;
@@ -35,7 +33,7 @@ pub struct Job {
     pub target: Target,
     pub quota_use: QuotaUse,
     pub looks: Looks,
-    kinds: Vec<Kind>,
+    pub kinds: Vec<Kind>,
     /// How many of its lines have `paginate`, and how many of its writes may prove needless.
     pub listings: u64,
     pub optional_writes: u64,
@@ -126,56 +124,8 @@ impl Job {
             journal,
             target,
         };
-        job.prepare_settling().context("cannot read the journal")?;
+        super::resuming::prepare(&mut job).context("cannot read the journal")?;
         Ok(job)
-    }
-
-    /// Notes what the writes that are done have made, and which writes in doubt they have overtaken.
-    fn prepare_settling(&mut self) -> anyhow::Result<()> {
-        let is_in_doubt = |task: &Task| task.is_write() && *task != Task::WRITE;
-        let Some(journal) = self
-            .journal
-            .as_mut()
-            .filter(|_| self.tasks.iter().any(is_in_doubt))
-        else {
-            return Ok(());
-        };
-        let mut in_doubt = HashMap::<String, Vec<usize>>::new();
-        for step in self.plan.steps()?.zip(&self.kinds) {
-            let (step, Kind::Write) = (step.0?, step.1) else {
-                continue;
-            };
-            let (head, body) = self
-                .target
-                .likely_request(&step)
-                .map_err(anyhow::Error::msg)?;
-            let outlook = outlook(&self.target.api, &head, &body).filter(|it| it.can_be_unchanged);
-            let things = outlook.into_iter().flat_map(|it| it.keys);
-            match journal.state(step.index) {
-                State::Done {
-                    outcome: Outcome::Ok,
-                    offset,
-                } => {
-                    self.looks.claim(
-                        journal
-                            .answer_at(offset)?
-                            .body()
-                            .unwrap_or_default()
-                            .as_bytes(),
-                    );
-                    for index in things.filter_map(|thing| in_doubt.remove(&thing)).flatten() {
-                        if let Task::Settle { is_overtaken, .. } = &mut self.tasks[index] {
-                            *is_overtaken = true;
-                        }
-                    }
-                }
-                state if state.is_in_doubt() => {
-                    things.for_each(|it| in_doubt.entry(it).or_default().push(step.index))
-                }
-                _ => {}
-            }
-        }
-        Ok(())
     }
 
     /// From here on, the journal records.
@@ -210,7 +160,7 @@ fn check_options(
     is_write: bool,
     outlook: Option<&Outlook>,
 ) -> Result<(), &'static str> {
-    let is_graphql = step.path.ends_with("graphql");
+    let is_graphql = step.is_graphql();
     let mentions = |word| String::from_utf8_lossy(&step.body).contains(word);
     if step.upsert && !outlook.is_some_and(|it| it.can_upsert) {
         Err(
@@ -253,7 +203,7 @@ fn report_bad_plan(error: PlanError, console: &Console) -> anyhow::Error {
 
 /// Where the requests go.
 pub struct Target {
-    api: ApiUrl,
+    pub api: ApiUrl,
     /// With `--sandbox`, the GitHub that the plan was written for.
     rehearsed_api: Option<ApiUrl>,
 }

@@ -21,6 +21,7 @@ mod preflight;
 mod progress;
 mod report;
 mod result;
+mod resuming;
 mod schedule;
 mod send;
 mod sequencer;

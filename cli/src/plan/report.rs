@@ -39,6 +39,7 @@ pub struct ResultPrinter<'a> {
     retryable: u64,
     /// Whether a page of the current line was incomplete.
     is_incomplete: bool,
+    has_sent: bool,
     failed: u64,
     unknown: u64,
     from_journal: u64,
@@ -68,6 +69,7 @@ impl<'a> ResultPrinter<'a> {
             unfiltered: 0,
             retryable: 0,
             is_incomplete: false,
+            has_sent: false,
             failed: 0,
             unknown: 0,
             from_journal: 0,
@@ -112,6 +114,7 @@ impl<'a> ResultPrinter<'a> {
             completion,
             path,
         } = finished;
+        self.has_sent |= path.is_some();
         self.is_incomplete |= answer.incomplete.is_some();
         if completion.has_more {
             return;
@@ -164,11 +167,12 @@ impl<'a> ResultPrinter<'a> {
         self.console.clear();
         self.summarize(spent, matches!(stop, Some(Stop::Unauthorized)));
         if let Some(journal) = &self.args.journal
-            && self.from_journal == self.steps
-            && self.steps > 0
+            && self.from_journal > 0
+            && !self.has_sent
+            && stop.is_none()
         {
             let message = format!(
-                "nothing was sent: every result was replayed from the journal {}. For fresh results, delete it or name another",
+                "nothing was sent: the results were replayed from the journal {}. For fresh results, delete it or name another",
                 journal.display()
             );
             self.console.warn("replayed", &message);

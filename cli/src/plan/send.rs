@@ -347,10 +347,11 @@ impl<'a> Sender<'a> {
         if work.task == Task::WRITE || self.args.diff || !self.args.settles {
             return reconciliation;
         }
-        let attempt = self.journal.attempt(work.step.index);
+        let (attempt, followed_after) = self.journal.attempt(work.step.index).unzip();
         reconciliation.writer = attempt.map(|it| it.writer).or(reconciliation.writer);
         reconciliation.doubt = Some(EarlierAttempt {
             age: attempt.and_then(|it| it.age()),
+            followed_after: followed_after.flatten(),
             resends_at_once: matches!(work.task, Task::Send { .. }),
         });
         if let Task::Settle {

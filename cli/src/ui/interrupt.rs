@@ -4,7 +4,8 @@ use std::io;
 use std::pin::pin;
 use std::time::Duration;
 
-use ghpace_tokio::{Body, Client, Error, WriteWatch};
+use ghpace_core::unstable::PacerExt;
+use ghpace_tokio::{Body, Client, Error, WriteWatch, unstable};
 use http::{Request, Response};
 use tokio::sync::watch;
 
@@ -75,6 +76,10 @@ impl Interrupt {
             result = &mut call => return Some(result),
         }
         if *in_doubt_sender.borrow() {
+            // The write may finish, but it is not retried or looked for at length.
+            client
+                .pacer()
+                .wind_down(unstable::now(client) + Duration::from_secs(1));
             let message = "letting the write in flight finish; press Ctrl-C again to leave at once";
             self.console.warn("interrupted", message);
         }

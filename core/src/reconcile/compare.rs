@@ -75,6 +75,14 @@ pub(super) fn protection_defaults(wanted: &mut Map<String, Value>) {
     fill(wanted, PROTECTION_SWITCHES);
     if let Some(Value::Object(reviews)) = wanted.get_mut("required_pull_request_reviews") {
         fill(reviews, REVIEW_SWITCHES);
+        for people in ["bypass_pull_request_allowances", "dismissal_restrictions"] {
+            reviews.entry(people).or_insert(Map::new().into());
+        }
+    }
+    if let Some(Value::Object(restrictions)) = wanted.get_mut("restrictions") {
+        restrictions
+            .entry("apps")
+            .or_insert(Value::Array(Vec::new()));
     }
 }
 

@@ -39,6 +39,14 @@ impl Difference {
                 Some("it exists, so this will fail without `upsert`"),
             ),
             (Action::Update | Action::Edit { .. }, None) => ("update", Some("it was not found")),
+            (Action::Put, Some(_))
+                if intent.kind == "file" && !upserts && !intent.sent.contains_key("sha") =>
+            {
+                (
+                    "update",
+                    Some("it exists, so this will fail without `sha` or `upsert`"),
+                )
+            }
             (_, Some(_)) => ("update", None),
             (_, None) => ("create", None),
         };
@@ -51,21 +59,34 @@ impl Difference {
         }
     }
 
-    pub(super) fn unseen(intent: &Intent, why: Option<String>) -> Self {
-        let mut fields = changes(&intent.wanted, &Value::Null, false);
-        fields.retain(|it| !(intent.action == Action::Post && it.new.is_null()));
+    pub(super) fn unseen(intent: &Intent, why: &str) -> Self {
+        let is_post = intent.action == Action::Post;
+        let fields = changes(
+            if is_post {
+                &intent.sent
+            } else {
+                &intent.wanted
+            },
+            &Value::Null,
+            false,
+        );
         let mut difference = Self::found(intent, None, fields, false);
         if difference.action == "delete" {
             difference.fields.clear();
         }
-        difference.caveat = why.map(|why| format!("not compared: {why}"));
+        difference.caveat = (!is_post).then(|| format!("not compared: {why}"));
         difference
     }
 
-    /// Lets later comparisons see what this write would have left.
-    pub(super) fn pretend(&self, intent: &Intent, found: Option<Value>, looks: &Looks) {
+    /// Lets later comparisons see what this write would have left, and returns that.
+    pub(super) fn pretend(
+        &self,
+        intent: &Intent,
+        found: Option<Value>,
+        looks: &Looks,
+    ) -> Option<Value> {
         if self.caveat.is_some() {
-            return;
+            return None;
         }
         let mut thing = found.unwrap_or_else(|| Map::new().into());
         for change in &self.fields {
@@ -79,11 +100,13 @@ impl Difference {
                 .into_iter()
                 .for_each(|place| *place = change.new.clone());
         }
-        let mut thing = Some(thing).filter(|_| self.action != "delete");
-        if let Some(renamed) = intent.renamed() {
-            looks.pretend(renamed.key(), thing.take());
-        }
-        looks.pretend(intent.key(), thing);
+        let thing = Some(thing).filter(|_| self.action != "delete");
+        looks.pretend(intent.key(), None);
+        looks.pretend(
+            intent.renamed().as_ref().unwrap_or(intent).key(),
+            thing.clone(),
+        );
+        thing
     }
 }
 

@@ -89,6 +89,40 @@ impl View<'_> {
         })
     }
 
+    /// A branch that has since been committed to cannot be moved back, and has all that was asked for.
+    pub(super) fn judge_upsert(&self, intent: &Intent) -> Result<Finding, Blocked> {
+        let finding = self.judge(intent, AcceptedRefusals::default())?;
+        if let Finding::Differs {
+            found: Some(found), ..
+        } = &finding
+            && let Some((repository, _)) = intent
+                .item
+                .as_ref()
+                .and_then(|it| it.split_once("/git/ref/heads/"))
+            && let Some(wanted) = intent.wanted.get("sha").and_then(Value::as_str)
+            && let Some(head) = found["object"]["sha"].as_str()
+        {
+            let path = format!(
+                "{repository}/compare/{}...{}?per_page=1",
+                escape(wanted),
+                escape(head)
+            );
+            if self.look(&path)?.body["status"] == "ahead" {
+                return Ok(Finding::Same(Some(found.clone())));
+            }
+        }
+        Ok(finding)
+    }
+
+    /// A file on a branch that is only pretended is read at that branch's commit.
+    fn on_pretended_branch(&self, path: &str) -> Option<String> {
+        let ((repository, _), (file, branch)) =
+            (path.split_once("/contents/")?, path.split_once("?ref=")?);
+        let key = format!("{repository}/git/ref/heads/{}", branch.replace("%2F", "/"));
+        let pretended = self.shared?.pretended(&key)??;
+        Some(format!("{file}?ref={}", escape(pretended["sha"].as_str()?)))
+    }
+
     fn find(&self, intent: &Intent) -> Result<Option<Value>, Blocked> {
         let key = intent.key();
         if let Some(pretended) = self.shared.and_then(|looks| looks.pretended(&key)) {
@@ -116,8 +150,19 @@ impl View<'_> {
         }
         let path = intent.item.as_deref();
         let path = path.ok_or(Blocked::Unsure("it has only just been written to".into()))?;
-        let look = self.look(&self.with_login(path)?)?;
+        let path = self
+            .on_pretended_branch(path)
+            .map_or_else(|| self.with_login(path), Ok)?;
+        let look = self.look(&path)?;
+        let is_another = |name: &str| !format!("repos/{name}").eq_ignore_ascii_case(&path);
         match (look.status, &intent.action) {
+            // A former name redirects, and yet is free to be taken.
+            (200, Action::Create { .. })
+                if intent.kind == "repository"
+                    && look.body["full_name"].as_str().is_some_and(is_another) =>
+            {
+                Ok(None)
+            }
             (200, _) if look.body.is_object() => Ok(Some(look.body.clone())),
             // Someone who may not see protection gets a 404 too, with other words.
             (404, Action::Remove { .. })

@@ -9,13 +9,10 @@ use super::compare::protection_defaults;
 /// These only steer a creation. No read shows them, and no update takes them.
 const CREATION_ONLY: &[&str] = &[
     "auto_init",
-    "discussion_category_name",
     "generate_release_notes",
     "gitignore_template",
     "head_repo",
     "license_template",
-    "maintainer_can_modify",
-    "make_latest",
     "team_id",
 ];
 
@@ -28,6 +25,8 @@ pub(super) struct Intent {
     /// What it is about, in words for people: `label`, and `bug`.
     pub(super) kind: &'static str,
     pub(super) name: String,
+    /// The fields of the write.
+    pub(super) sent: Map<String, Value>,
     /// The fields that a read shows once the write has happened.
     pub(super) wanted: Map<String, Value>,
     /// The path at which the thing is read alone.
@@ -269,13 +268,19 @@ impl Write<'_> {
         let comments = format!("{issue}/comments?per_page=100&since=");
         match (self.method, kind, rest) {
             ("PATCH", "pulls", []) => self.on_item("pull request", &name),
-            ("PATCH", _, []) => match given("labels") {
-                Some(labels) => Some(
-                    self.on_item("issue", &name)?
-                        .with("labels", label_names(labels)?),
-                ),
-                None => self.on_item("issue", &name),
-            },
+            ("PATCH", _, []) => {
+                let mut intent = self.on_item("issue", &name)?;
+                if let Some(labels) = given("labels") {
+                    intent = intent.with("labels", label_names(labels)?);
+                }
+                // It replaces all of them.
+                if let (Some(login), None) = (self.text("assignee"), given("assignees")) {
+                    intent = intent
+                        .without(&["assignee"])
+                        .with("assignees", json!([login]));
+                }
+                Some(intent)
+            }
             ("POST", "issues", ["labels"]) => edit("labels", given("labels")?),
             ("PUT", "issues", ["labels"]) => on_issue(Action::Update, "labels", given("labels")?),
             ("DELETE", "issues", ["labels"]) => on_issue(Action::Update, "labels", json!([])),
@@ -456,6 +461,7 @@ impl Write<'_> {
             action,
             kind,
             name: name.into(),
+            sent: self.fields.clone(),
             wanted: self.fields.clone(),
             item,
             list: None,

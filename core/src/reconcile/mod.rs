@@ -38,11 +38,11 @@ pub(crate) use self::posted::fingerprint;
 use self::posted::{Departure, Search};
 use self::requests::Original;
 pub(crate) use self::requests::Part;
-use self::settling::{Doubt, Miss, Verdict};
+use self::settling::{Doubt, LATE_EFFECT, LONGEST_REQUEST, Miss, Verdict};
 use crate::github::lag;
 use crate::github::request::Profile;
 use crate::ledger::Creation;
-use crate::time::Moment;
+use crate::time::{Moment, SECOND};
 use crate::{Answer, ApiUrl, CallOptions, Error, ErrorKind, Outcome, Pacer, Receipt};
 
 /// Decides which request a write's call makes next.
@@ -158,8 +158,20 @@ impl Reconciler {
     }
 
     pub(crate) fn start(&mut self, pacer: &Pacer, now: Moment) -> Next {
-        if let Some(EarlierAttempt { age, .. }) = self.options.doubt {
-            let departure = age.map(|age| Departure { at: now, age });
+        if let Some(EarlierAttempt {
+            age,
+            followed_after,
+            ..
+        }) = self.options.doubt
+        {
+            // Each of the two times is known only to a second.
+            let until_next = followed_after.map(|it| it.saturating_sub(2 * SECOND));
+            let window = until_next.unwrap_or(Duration::MAX).min(LONGEST_REQUEST);
+            let departure = age.map(|age| Departure {
+                at: now,
+                age,
+                window,
+            });
             self.phase = Phase::InDoubt(Doubt::new(None, departure, now));
         } else if !self.options.looks_first() {
             return self.write(pacer, None, now);
@@ -223,6 +235,12 @@ impl Reconciler {
     ) -> Next {
         self.note_write(pacer, now);
         let is_in_doubt = match &result {
+            // Later lines may need what the answer would have said.
+            Ok(answer)
+                if self.claimant().is_some() && answer.body.is_empty() && !answer.complete =>
+            {
+                true
+            }
             Ok(answer) => {
                 answer.head.extensions.get().map(Receipt::outcome) == Some(Outcome::Unknown)
             }
@@ -243,6 +261,7 @@ impl Reconciler {
                 let departure = Departure {
                     at: left,
                     age: Duration::ZERO,
+                    window: now.since(left) + LATE_EFFECT,
                 };
                 Phase::InDoubt(Doubt::new(Some(result.map(kept)), Some(departure), now))
             }
@@ -292,6 +311,18 @@ impl Reconciler {
         }
         match (mem::replace(&mut self.phase, Phase::Writing), judgement) {
             (Phase::InDoubt(_), Ok(Finding::Same(found))) => self.settled(found.as_ref()),
+            (
+                Phase::InDoubt(_),
+                Ok(Finding::Differs {
+                    found: Some(found),
+                    changes,
+                }),
+            ) if self.is_creation()
+                && changes.iter().all(|it| it.old.is_none())
+                && !self.options.upserts =>
+            {
+                self.settled(Some(&found))
+            }
             (Phase::InDoubt(doubt), judgement) => self.missed(pacer, doubt, judgement, now),
             (_, Ok(Finding::Same(found))) if self.resends > 0 => self.settled(found.as_ref()),
             (_, Ok(Finding::Same(found))) => {
@@ -335,7 +366,7 @@ impl Reconciler {
                 search.run(intent, &view)
             }
             (Action::Post, _) => Err(unsure("")),
-            _ if self.options.upserts => view.judge(intent, AcceptedRefusals::default()),
+            _ if self.options.upserts => view.judge_upsert(intent),
             _ => view.judge(intent, self.options.accepted),
         }
     }
@@ -357,15 +388,10 @@ impl Reconciler {
         judgement: Result<Finding, String>,
         now: Moment,
     ) -> Next {
-        let is_creation = matches!(
-            self.intent,
-            Some(Intent {
-                action: Action::Create { .. },
-                ..
-            })
-        );
         let (miss, why) = match &judgement {
-            Ok(Finding::Differs { found: Some(_), .. }) if is_creation && !self.options.upserts => {
+            Ok(Finding::Differs { found: Some(_), .. })
+                if self.is_creation() && !self.options.upserts =>
+            {
                 (Miss::Unclear, "it exists, with other values")
             }
             Ok(Finding::Differs {
@@ -393,8 +419,9 @@ impl Reconciler {
         now: Moment,
     ) -> Next {
         let limits = &pacer.shared.config.limits;
-        let may_resend =
-            (self.options.resends_missing || self.options.upserts) && self.resends < limits.retries;
+        let may_resend = (self.options.resends_missing || self.options.upserts)
+            && self.resends < limits.retries
+            && !doubt.is_confirmed();
         let verdict = match doubt.result {
             None if self.options.doubt.is_some_and(|it| it.resends_at_once) => Verdict::Resend,
             _ => doubt.after(miss, may_resend, now, limits.minute),
@@ -453,30 +480,28 @@ impl Reconciler {
     }
 
     fn report(&self, judgement: Result<Finding, String>) -> Next {
-        let mut answer = self.original.answer(Outcome::Ok, false, None);
         let intent = self
             .intent
             .as_ref()
             .filter(|_| self.options.purpose == Purpose::Compare);
-        match (intent, judgement) {
-            (Some(intent), Ok(Finding::Differs { found, changes })) => {
-                let difference =
-                    Difference::found(intent, found.as_ref(), changes, self.options.upserts);
-                answer = self.original.answer(Outcome::Ok, false, found.as_ref());
-                if let Some(looks) = &self.options.looks {
-                    difference.pretend(intent, found, looks);
-                }
-                answer.head.extensions.insert(difference);
+        let mut looks = self.seen.values();
+        let failure = looks.find(|look| look.has_passing_fault() || look.status == 401);
+        let (thing, difference) = match (intent, judgement, failure) {
+            (_, Err(_), Some(look)) => return Next::End(Ok(self.original.failure(look))),
+            (Some(intent), Ok(Finding::Differs { found, changes }), _) => {
+                let upserts = self.options.upserts;
+                let difference = Difference::found(intent, found.as_ref(), changes, upserts);
+                let looks = self.options.looks.as_ref();
+                (
+                    looks.and_then(|looks| difference.pretend(intent, found, looks)),
+                    Some(difference),
+                )
             }
-            (Some(intent), Err(why)) => {
-                let why = Some(why).filter(|why| !why.is_empty());
-                answer
-                    .head
-                    .extensions
-                    .insert(Difference::unseen(intent, why));
-            }
-            _ => {}
-        }
+            (Some(intent), Err(why), _) => (None, Some(Difference::unseen(intent, &why))),
+            _ => (None, None),
+        };
+        let mut answer = self.original.answer(Outcome::Ok, false, thing.as_ref());
+        difference.and_then(|it| answer.head.extensions.insert(it));
         Next::End(Ok(answer))
     }
 
@@ -491,6 +516,12 @@ impl Reconciler {
             let until = now + pacer.shared.config.limits.minute / 2;
             looks.note_write(&self.subject(), keys.collect(), now, until);
         }
+    }
+
+    fn is_creation(&self) -> bool {
+        self.intent
+            .as_ref()
+            .is_some_and(|it| matches!(it.action, Action::Create { .. }))
     }
 
     /// In whose name a creation with no key is claimed.

@@ -44,6 +44,8 @@ pub enum Purpose {
 pub struct EarlierAttempt {
     /// How long ago it left, if that is known.
     pub age: Option<Duration>,
+    /// How long after it the next attempt that is in doubt left, if one did.
+    pub followed_after: Option<Duration>,
     /// It is safe to repeat, so it is sent again unless the first look finds it.
     pub resends_at_once: bool,
 }

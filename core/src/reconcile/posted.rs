@@ -21,6 +21,8 @@ const CLOCK_MARGIN: i64 = 1000;
 pub(super) struct Departure {
     pub(super) at: Moment,
     pub(super) age: Duration,
+    /// How long after it left it can have taken effect.
+    pub(super) window: Duration,
 }
 
 pub(super) struct Search<'a> {
@@ -90,7 +92,11 @@ impl Search<'_> {
         matches.retain(|(made, _)| *made >= earliest);
         matches.sort_by_key(|(made, item)| (*made, item["id"].as_u64()));
         let is_alone = matches.len() == 1 && self.knows_all_claims;
+        let window = i64::try_from(self.departure.window.as_millis()).unwrap_or(i64::MAX);
         match matches.into_iter().next() {
+            Some((made, _)) if made > latest.saturating_add(window) => {
+                Err(unsure("one like it was made later"))
+            }
             // It may be a later twin, listed ahead of this write's own.
             Some((made, _)) if made > latest && !self.has_waited_for_lists => {
                 Err(Blocked::TooEarly)
@@ -110,7 +116,7 @@ impl Search<'_> {
     /// The earliest and the latest that the attempt can have left by GitHub's clock, in milliseconds.
     fn bounds(&self, look: &Look) -> Option<(i64, i64)> {
         let millis = |span: Duration| i64::try_from(span.as_millis()).ok();
-        let Departure { at, age } = self.departure;
+        let Departure { at, age, .. } = self.departure;
         let elapsed = |until: Moment| millis(until.since(at).saturating_add(age));
         let date = millis(look.date?)?;
         Some((

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::difference::Update;
 use super::finding::VIEWER;
+use super::looks::Look;
 use crate::{Answer, ApiUrl, CallOptions, Error, Outcome, Receipt, Source};
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
@@ -92,6 +93,13 @@ impl Original {
         Ok(Part { head, body })
     }
 
+    /// The answer to a comparison that this look has stopped.
+    pub(super) fn failure(&self, look: &Look) -> Answer {
+        let mut answer = self.answer(Outcome::Failed, false, Some(&look.body));
+        answer.head.status = StatusCode::from_u16(look.status).unwrap_or(StatusCode::BAD_GATEWAY);
+        answer
+    }
+
     /// The answer to a write that was not sent, or whose own answer was lost.
     pub(super) fn answer(
         &self,
@@ -101,7 +109,11 @@ impl Original {
     ) -> Answer {
         let (mut head, ()) = Response::new(()).into_parts();
         // A write to an issue's labels is answered with those alone.
-        let is_about_labels = self.head.uri.path().split('/').any(|it| it == "labels");
+        let segments = Vec::from_iter(self.head.uri.path().split('/').rev().take(4));
+        let is_about_labels = matches!(
+            segments[..],
+            ["labels", _, "issues", _] | [_, "labels", _, "issues"]
+        );
         let labels = found
             .and_then(|it| it.get("labels"))
             .filter(|_| is_about_labels);

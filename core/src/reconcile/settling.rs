@@ -17,6 +17,11 @@ const PATIENCE_FOR_A_RIVAL: u32 = 30;
 /// With leave to resend, looks that fail are repeated for this long.
 const PATIENCE_IN_AN_OUTAGE: u32 = 120;
 
+/// GitHub gives up on a request after 10 s.
+pub(super) const LONGEST_REQUEST: Duration = Duration::from_secs(12);
+/// A write may still take effect this long after its connection has ended.
+pub(super) const LATE_EFFECT: Duration = Duration::from_secs(5);
+
 pub(super) struct Doubt {
     /// What the caller gets if it stays in doubt. An earlier run's attempt has none.
     pub(super) result: Option<Result<Answer, Error>>,
@@ -61,6 +66,11 @@ impl Doubt {
             missing_since: None,
             round_began: now,
         }
+    }
+
+    /// Whether GitHub has said that it happened, and only the body of that answer was lost.
+    pub(super) fn is_confirmed(&self) -> bool {
+        matches!(&self.result, Some(Ok(answer)) if answer.head.status.is_success())
     }
 
     pub(super) fn has_waited_for_lists(&self, now: Moment, minute: Duration) -> bool {

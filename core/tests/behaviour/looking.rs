@@ -75,7 +75,7 @@ fn cases() -> Vec<(&'static str, Value, Value, &'static str, Value)> {
         ("PUT /rulesets/7", json!({"rules": [{"type": "b"}, {"type": "a"}]}), json!({"rules": [{"type": "a"}]}), "/rulesets/7", json!({"rules": [{"type": "a", "parameters": {}}, {"type": "b"}]})),
         ("PUT /collaborators/al", json!({}), json!({"permission": "pull"}), "/collaborators?affiliation=direct&per_page=100", json!([{"login": "Al", "role_name": "write"}])),
         ("PUT /orgs/o/teams/t/repos/o/r", json!({"permission": "pull"}), json!({"permission": "admin"}), "/orgs/o/teams/t/repos/o/r", json!({"role_name": "read"})),
-        ("POST /releases", json!({"tag_name": "v1", "make_latest": "true"}), json!({"prerelease": true}), "/releases/tags/v1", json!({"tag_name": "v1", "prerelease": false})),
+        ("POST /releases", json!({"tag_name": "v1", "generate_release_notes": true}), json!({"prerelease": true}), "/releases/tags/v1", json!({"tag_name": "v1", "prerelease": false})),
         ("POST /orgs/o/repos", json!({"name": "r", "auto_init": true}), json!({"private": true}), "", json!({"name": "r", "private": false})),
     ]
 }
@@ -187,4 +187,74 @@ fn an_upsert_that_loses_a_race_updates_only_what_differs() {
         last.extensions.get::<BodyOverride>().unwrap().bytes(),
         r#"{"new_name":"bug"}"#
     );
+}
+
+#[test]
+fn an_upsert_leaves_a_renamed_repository_alone_and_a_branch_that_has_moved_on() {
+    let upsert = |line, body, documents| {
+        let options = CallOptions::new().reconcile(Reconciliation {
+            upserts: true,
+            ..Reconciliation::default()
+        });
+        let mut harness = having(documents);
+        harness.call(write(line, &body, options)).unwrap();
+        harness.sent.last().unwrap().head.method.clone()
+    };
+    for (full_name, method) in [("O/r", "PATCH"), ("o/archive", "POST")] {
+        let found = vec![("", json!({"full_name": full_name, "private": true}))];
+        assert_eq!(
+            upsert(
+                "POST /orgs/o/repos",
+                json!({"name": "r", "private": false}),
+                found
+            ),
+            method
+        );
+    }
+    for (status, method) in [("ahead", "GET"), ("behind", "PATCH")] {
+        let found = vec![
+            ("/git/ref/heads/x", json!({"object": {"sha": "2"}})),
+            ("/compare/1...2?per_page=1", json!({ "status": status })),
+        ];
+        assert_eq!(
+            upsert(
+                "POST /git/refs",
+                json!({"ref": "refs/heads/x", "sha": "1"}),
+                found
+            ),
+            method
+        );
+    }
+}
+
+#[test]
+fn a_creation_is_settled_only_by_one_from_the_time_of_its_attempt() {
+    for (made, outcome) in [
+        ("19:00", Outcome::Unknown),
+        ("20:00", Outcome::Ok),
+        ("20:06", Outcome::Ok),
+        ("20:07", Outcome::Unknown),
+    ] {
+        let mut harness = having(Vec::new());
+        harness.github(move |sent| {
+            let at = format!("2026-01-01T00:{made}Z");
+            let comment = json!({"id": 1, "user": {"login": "al"}, "body": "+1", "created_at": at, "updated_at": at});
+            let answer = match sent.head.uri.path() {
+                _ if sent.head.method == "POST" => reply(502),
+                "/user" => reply(200).body(json!({"login": "al"})),
+                _ => reply(200).body(json!([comment])),
+            };
+            answer.with("date", format!("Thu, 01 Jan 2026 00:20:{:02} GMT", sent.at.as_secs()))
+        });
+        let request = write(
+            "POST /issues/1/comments",
+            &json!({"body": "+1"}),
+            CallOptions::new().settle(true),
+        );
+        assert_eq!(
+            receipt(&harness.call(request).unwrap()).outcome(),
+            outcome,
+            "{made}"
+        );
+    }
 }

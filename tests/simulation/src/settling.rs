@@ -142,6 +142,7 @@ impl Worker {
             writer: Some(self.writer + self.answers.len() as u64),
             doubt: self.sent.map(|sent| EarlierAttempt {
                 age: Some(now - sent),
+                followed_after: None,
                 resends_at_once: false,
             }),
             ..Reconciliation::default()

@@ -101,7 +101,9 @@ fn a_write_in_doubt_says_so_and_is_not_sent_again() {
         let scene = Scene::new();
         scene.script([fault]);
         assert_says(
-            &scene.api(&[ISSUES, "-f", "title=x", "--no-settle"]).exits(1),
+            &scene
+                .api(&[ISSUES, "-f", "title=x", "--no-settle"])
+                .exits(1),
             "write may have happened",
         );
         assert_eq!(scene.github.summary().requests, 1);

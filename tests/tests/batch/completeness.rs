@@ -32,7 +32,9 @@ fn a_resumed_plan_sends_again_what_drew_a_401() {
 fn an_outage_costs_two_writes_and_is_then_probed_for_free() {
     let stage = Stage::new(["a", "b", "c", "d"].map(label));
     stage.script("/", vec![answer(502); 5]);
-    let run = stage.batch("--no-preflight --no-settle --minute 600ms").exits(1);
+    let run = stage
+        .batch("--no-preflight --no-settle --minute 600ms")
+        .exits(1);
     assert_eq!(outcomes(&run), ["unknown", "unknown", "ok", "ok"]);
     let log = stage.github.log();
     let probes = log.iter().filter(|it| it.target == "/rate_limit").count();

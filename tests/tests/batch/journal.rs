@@ -27,7 +27,11 @@ fn retry_failed_sends_failed_lines_and_never_unknown_ones() {
         );
     }
     assert_eq!(
-        outcomes(&stage.batch("--journal j --no-settle --retry-failed").exits(1)),
+        outcomes(
+            &stage
+                .batch("--journal j --no-settle --retry-failed")
+                .exits(1)
+        ),
         ["ok", "unknown", "ok"]
     );
     assert_eq!(stage.sent(), ["r0", "r1", "r2", "r0"]);

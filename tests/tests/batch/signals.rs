@@ -79,7 +79,11 @@ fn a_post_cut_off_by_kill_stays_unknown_without_settling() {
     running.kill();
     for flags in ["--fail-fast", "--retry-failed"] {
         assert_eq!(
-            outcomes(&stage.batch(&format!("--journal j --no-settle {flags}")).exits(1)),
+            outcomes(
+                &stage
+                    .batch(&format!("--journal j --no-settle {flags}"))
+                    .exits(1)
+            ),
             ["ok", "unknown", "ok"]
         );
     }
@@ -109,7 +113,10 @@ fn a_repeatable_write_cut_off_by_kill_goes_again() {
         let stage = Stage::new([label("r0"), line]);
         Running::held_in_flight(&stage).kill();
         stage.script("/r1", [second_time]);
-        assert_eq!(outcomes(&stage.batch("--journal j --no-settle")), ["ok", outcome]);
+        assert_eq!(
+            outcomes(&stage.batch("--journal j --no-settle")),
+            ["ok", outcome]
+        );
         assert_eq!(stage.sent(), ["r0", "r1", "r1"]);
     }
 }

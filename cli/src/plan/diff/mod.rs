@@ -16,7 +16,7 @@ use super::file::Step;
 use super::json::one_line;
 use super::result::Outcome;
 use super::sequencer::Finished;
-use crate::api::mask_json;
+use crate::api::{mask_json, mask_text};
 use crate::ui::format::ceil_seconds;
 
 /// What a line would do that `--diff` has left unsent.
@@ -109,7 +109,7 @@ impl Sink for Diff {
             .as_ref()
             .and_then(|it| it.difference.clone())
         {
-            let path = path.clone().unwrap_or_else(|| step.path.clone());
+            let path = mask_text(path.as_ref().unwrap_or(&step.path));
             self.remaining.push(step.index);
             self.changes.push(Change {
                 line: step.line,

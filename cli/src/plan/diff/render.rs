@@ -94,6 +94,7 @@ impl Diff {
             (self.from_journal > 0).then(|| format!("{} done in the journal", self.from_journal)),
         );
         let (heading, forecast) = match self.changes.len() as u64 {
+            0 if !self.is_whole() => ("Of the other lines:", String::new()),
             0 => ("No changes:", String::new()),
             writes => {
                 let time = duration_text(round_to_second(duration).max(Duration::from_secs(1)));
@@ -149,7 +150,29 @@ fn render_change(out: &mut impl Write, change: &Change, palette: Palette) -> io:
             render_lines(out, &old, &new, palette)?;
             continue;
         }
-        let shown = |value: &Value| shorten(&one_line(&value.to_string()), MAX_VALUE);
+        let text = |value: &Value| one_line(&value.to_string());
+        // A long value is shown from a little before the place where it changes.
+        let (old, new) = (
+            field.old.as_ref().map(text).unwrap_or_default(),
+            text(&field.new),
+        );
+        let alike = old
+            .chars()
+            .zip(new.chars())
+            .take_while(|(a, b)| a == b)
+            .count();
+        let skipped = if alike > MAX_VALUE * 3 / 4 {
+            alike - MAX_VALUE / 4
+        } else {
+            0
+        };
+        let shown = |value: &Value| {
+            let (text, mark) = (text(value), (skipped > 0).then_some('…'));
+            shorten(
+                &String::from_iter(mark.into_iter().chain(text.chars().skip(skipped))),
+                MAX_VALUE,
+            )
+        };
         let old = match (&field.old, *action) {
             (Some(old), _) => format!("{} → ", palette.colour(&shown(old), Color::Red)),
             (None, "update") => format!("{} → ", palette.dim("(not shown)")),
@@ -186,9 +209,9 @@ fn render_lines(out: &mut impl Write, old: &str, new: &str, palette: Palette) ->
         .timeout(DIFF_TIME)
         .diff_lines(old, new);
     let text = diff.unified_diff().context_radius(2).to_string();
-    let mut lines = text.lines().skip(1);
+    let mut lines = text.split_terminator('\n').skip(1);
     for line in lines.by_ref().take(MAX_TEXT_LINES) {
-        let line = shorten(line, 2 * MAX_VALUE);
+        let line = shorten(&line.replace('\r', "␍"), 2 * MAX_VALUE);
         let line = match line.as_bytes().first() {
             Some(b'+') => palette.colour(&line, Color::Green),
             Some(b'-') => palette.colour(&line, Color::Red),

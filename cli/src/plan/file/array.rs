@@ -20,13 +20,22 @@ pub(super) fn each_item(
     let mut parser = serde_json::Deserializer::from_reader(Bounded {
         source,
         room: &room,
+        place: Place::LineStart,
     });
     parser.deserialize_seq(Items { take, room: &room })?;
     parser.end()
 }
 
-/// Fails once it has given as many bytes as there is room for.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    LineStart,
+    Comment,
+    Json,
+}
+
+/// Fails once it has given as many bytes as there is room for, and blanks out the lines that are comments.
 struct Bounded<'a, R> {
+    place: Place,
     source: R,
     room: &'a Cell<usize>,
 }
@@ -34,6 +43,16 @@ struct Bounded<'a, R> {
 impl<R: Read> Read for Bounded<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
+        for byte in &mut buffer[..count] {
+            self.place = match (self.place, *byte) {
+                (_, b'\n') | (Place::LineStart, b' ' | b'\t' | b'\r') => Place::LineStart,
+                (Place::LineStart, b'#' | b'/') | (Place::Comment, _) => Place::Comment,
+                _ => Place::Json,
+            };
+            if self.place == Place::Comment {
+                *byte = b' ';
+            }
+        }
         let too_long = || {
             io::Error::other(format!(
                 "an item is longer than the limit of {} MiB",

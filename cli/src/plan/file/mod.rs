@@ -183,8 +183,8 @@ impl Plan {
         Ok(plan)
     }
 
-    pub fn take_last_uses(&mut self) -> Vec<u32> {
-        std::mem::take(&mut self.last_uses)
+    pub fn last_uses(&self) -> Vec<u32> {
+        self.last_uses.clone()
     }
 
     /// A hash of what the plan asks for, which line endings, spacing and field order do not change.

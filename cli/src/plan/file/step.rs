@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::accept::Accept;
 use super::names::Source;
+use crate::api::mask_text;
 use crate::plan::fill::{is_name, value_at};
 use crate::plan::json::{UniqueKeys, one_line};
 use crate::ui::format::shorten;
@@ -126,6 +127,21 @@ impl Step {
             .is_none_or(names_json)
     }
 
+    pub fn is_graphql(&self) -> bool {
+        self.has_path_ending("/graphql")
+    }
+
+    /// Its query, letter case and a last slash make no difference.
+    pub fn has_path_ending(&self, end: &str) -> bool {
+        let path = self
+            .path
+            .split('?')
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('/');
+        format!("/{}", path.to_ascii_lowercase()).ends_with(end)
+    }
+
     /// A few words by which a person can tell it from others. `path` is its own, perhaps filled.
     pub fn summary(&self, path: &str) -> String {
         let body = str::from_utf8(&self.body).unwrap_or_default().trim_start();
@@ -133,12 +149,12 @@ impl Step {
             |field| serde_json::from_str::<String>(value_at(body, [field].into_iter())?).ok();
         let words = ["title", "name", "ref", "body"].into_iter().find_map(text);
         let words = words.map(|words| format!(" {:?}", shorten(&words, 60)));
-        format!(
+        mask_text(&format!(
             "{} {}{}",
             self.method,
             shorten(path, 200),
             words.unwrap_or_default()
-        )
+        ))
     }
 
     /// Text that is equal for two steps just when they ask for the same thing, however spelled.

@@ -240,7 +240,7 @@ fn the_digest_follows_meaning_and_not_spelling() {
 
 #[test]
 fn an_array_or_comments_change_nothing() {
-    let items = PLAN.trim().replace('\n', ",\r\n  ");
+    let items = PLAN.trim().replace('\n', ",\r\n // a \"comment\n  ");
     let array = format!(
         "\u{feff}# Labels\n\n  // and more\n[\n  {}\n]\n",
         items.replace("\":", "\":\n ")

@@ -25,11 +25,7 @@ impl Keys {
         // Journals hold this hash: a change to it needs a new journal version.
         let mut hash = Sha256::new();
         hash.update(step.canonical_form());
-        hash.update([
-            u8::from(step.paginate),
-            u8::from(step.upsert),
-            u8::from(step.is_literal),
-        ]);
+        hash.update([u8::from(step.paginate), u8::from(step.upsert), 0]);
         for source in step.sources.iter().filter(|it| it.gives_values) {
             hash.update(self.all.get(source.index).map_or([0; 16], |key| key.0));
         }

@@ -11,6 +11,7 @@ use std::fs::{File, OpenOptions, TryLockError};
 use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -256,9 +257,14 @@ impl SharedJournal {
     }
 
     /// An earlier run's attempt at a write that is in doubt. Version 1 recorded none.
-    pub fn attempt(&self, index: usize) -> Option<Attempt> {
+    /// With it comes the time until the next such attempt left, if one did.
+    pub fn attempt(&self, index: usize) -> Option<(Attempt, Option<Duration>)> {
         let journal = self.0.as_ref()?.lock();
-        journal.contents.attempts.get(&journal.slot(index)).copied()
+        let (attempts, slot) = (&journal.contents.attempts, journal.slot(index));
+        let own = *attempts.get(&slot)?;
+        let others = attempts.iter().filter(|(other, _)| **other != slot);
+        let gaps = others.filter_map(|(_, it)| it.time()?.duration_since(own.time()?).ok());
+        Some((own, gaps.min()))
     }
 
     /// Where a step's recorded pages are, and where they left off. One that `goes_on` starts again

@@ -116,7 +116,23 @@ pub fn resolve(
     console: &Console,
 ) -> anyhow::Result<()> {
     let mut journal = open(path, Access::Append)?;
-    let (number, slot) = in_doubt(&journal, line).map_err(usage)?;
+    let (number, slot) = find(&journal, line).map_err(usage)?;
+    let lacks_body = match (slot.state, resolution) {
+        (
+            State::Done {
+                outcome: Outcome::Ok,
+                offset,
+            },
+            Resolution::Done(Some(_)),
+        ) => journal.answer_at(offset)?.body().is_none(),
+        _ => false,
+    };
+    if !(slot.state.is_in_doubt() || lacks_body) {
+        return Err(usage(anyhow!(
+            "line {line} is not in doubt: it is {}",
+            state_name(slot.state)
+        )));
+    }
     let request = journal.declaration(slot)?.request;
     let (record, consequence) = match resolution {
         Resolution::Resend => (Record::Unsent(number), "the next run sends it again"),
@@ -137,17 +153,13 @@ pub fn resolve(
     Ok(())
 }
 
-fn in_doubt(journal: &Journal, line: u64) -> anyhow::Result<(usize, Slot)> {
+fn find(journal: &Journal, line: u64) -> anyhow::Result<(usize, Slot)> {
     let slots = || journal.contents.slots.iter().copied().enumerate();
     if slots().any(|(_, slot)| slot.declared.is_none() && slot.state != State::Unsent) {
         bail!("the journal {VERSION_1}");
     }
-    match slots().find(|(_, slot)| slot.declared.is_some_and(|it| it.line == line)) {
-        None => bail!("the journal has no line {line}; `ghpace journal show` lists them"),
-        Some(found @ (_, slot)) if slot.state.is_in_doubt() => Ok(found),
-        Some((_, slot)) => bail!(
-            "line {line} is not in doubt: it is {}",
-            state_name(slot.state)
-        ),
-    }
+    let found = slots().find(|(_, slot)| slot.declared.is_some_and(|it| it.line == line));
+    found.with_context(|| {
+        format!("the journal has no line {line}; `ghpace journal show` lists them")
+    })
 }
