@@ -13,7 +13,7 @@ use crate::Limits;
 use crate::ledger::ProcessId;
 use crate::time::Moment;
 
-/// A log is compacted once its entries take this much, or two thirds of its snapshot.
+/// A log is compacted once its entries would take this much, or as much as its snapshot.
 const LEAST_TO_COMPACT: usize = 8 << 10;
 
 #[derive(Debug)]
@@ -129,10 +129,12 @@ impl Replica {
             (self.has_unsent_changes() && may_append).then(|| self.entry(state, now, limits));
         self.sent_unanswered += entry.as_ref().map_or(0, Vec::len);
         let is_due = |cursor: &Cursor| {
-            let least = (self.snapshot_end * 2 / 3).max(LEAST_TO_COMPACT);
+            let least = self.snapshot_end.max(LEAST_TO_COMPACT);
             // Processes differ in this, so that they do not all send a snapshot at once.
             let slack = least * (self.me.0 % 16) as usize / 32;
-            self.must_restore || cursor.end.saturating_sub(self.snapshot_end) > least + slack
+            let entries =
+                cursor.end.saturating_sub(self.snapshot_end) + entry.as_ref().map_or(0, Vec::len);
+            self.must_restore || entries > least + slack
         };
         let compacts = entry.is_some() && self.cursor.as_ref().is_some_and(is_due);
         let exchange = Exchange {
