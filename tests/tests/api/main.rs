@@ -3,6 +3,7 @@
 mod answers;
 mod bodies;
 mod completeness;
+mod looking;
 mod pages;
 mod requests;
 

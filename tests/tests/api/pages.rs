@@ -103,6 +103,28 @@ fn a_loop_of_links_is_an_error() {
 }
 
 #[test]
+fn split_search_gets_past_the_first_thousand_hits() {
+    let scene = Scene::new();
+    let search = "search/issues?q=repo:acme/web+is:issue";
+    scene.github.model().seed(
+        "/repos/acme/web/issues",
+        (0..1001).map(|it| json!({"created_at": format!("2025-01-{:02}T00:00:00Z", 1 + it % 28)})),
+    );
+    let args = [
+        search,
+        "--paginate",
+        "--split-search",
+        "-q",
+        ".items[].number",
+    ];
+    let run = scene.api(&args).exits(0);
+    let mut numbers = run.results();
+    numbers.sort_by_key(|it| it.as_u64());
+    assert_eq!(numbers, Vec::from_iter(1..=1001));
+    assert!(!run.stderr.contains("warning"), "{}", run.stderr);
+}
+
+#[test]
 fn graphql_follows_the_cursor_from_fields_or_a_file() {
     let scene = Scene::new();
     scene

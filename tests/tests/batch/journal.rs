@@ -11,7 +11,13 @@ fn a_finished_run_prints_the_same_again_and_sends_nothing() {
         "plan.jsonl",
         format!("\u{feff}{}", stage.read("plan.jsonl").replace('\n', "\r\n")),
     );
-    assert_eq!(stage.batch("--journal j").exits(0).stdout, first.stdout);
+    let second = stage.batch("--journal j").exits(0);
+    assert_eq!(second.stdout, first.stdout);
+    assert_says(
+        &second,
+        "warning: nothing was sent: every result was replayed",
+    );
+    assert!(!first.stderr.contains("replayed"), "{}", first.stderr);
     assert_eq!(stage.github.summary().requests, requests);
     assert!(!stage.read("j").contains(ghpace_tests::TOKEN));
 }
@@ -110,6 +116,43 @@ fn a_version_1_journal_resumes() {
         json!({"line": 1, "id": "bug", "outcome": "ok", "status": 201, "body": {"id": 7}})
     );
     assert_says(&run, "(3 from the journal) · quota: 2 spent");
+}
+
+#[test]
+fn a_version_2_journal_resumes() {
+    let stage = Stage::new([]);
+    stage
+        .program
+        .write("plan.jsonl", include_str!("fixtures/v2.jsonl"));
+    stage
+        .program
+        .write("j", include_str!("fixtures/v2.journal"));
+    assert_eq!(
+        column(&stage.journal("show j --json").exits(0).results(), "/state"),
+        ["done", "failed", "in_doubt", "done", "to_do", "to_do"]
+    );
+    let run = stage
+        .batch("--journal j --sandbox --sandbox-items 3 --minute 600ms")
+        .exits(1);
+    let results = run.results();
+    let seen = results
+        .iter()
+        .map(|it| json!([it["line"], it["page"], it["outcome"]]));
+    let expected = json!([
+        [1, null, "ok"],
+        [2, null, "failed"],
+        [3, null, "unknown"],
+        [4, 1, "ok"],
+        [4, 2, "ok"],
+        [5, 1, "ok"],
+        [5, 2, "ok"],
+        [6, null, "ok"]
+    ]);
+    assert_eq!(Value::from_iter(seen), expected);
+    assert_eq!(results[6]["body"][0]["slug"], "sample-3");
+    assert_eq!(results[7]["body"]["description"], "After recorded");
+    // Two looks for the issue, one page and one write.
+    assert_says(&run, "quota: 4 spent");
 }
 
 #[cfg(unix)]

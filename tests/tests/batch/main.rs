@@ -2,9 +2,15 @@
 
 mod checking;
 mod completeness;
+mod differences;
 mod journal;
+mod mending;
+mod names;
+mod output;
+mod pages;
 mod plans;
 mod preflight;
+mod settling;
 #[cfg(unix)]
 mod signals;
 mod stopping;
@@ -14,6 +20,8 @@ use std::process::Command;
 use ghpace::sandbox::{Action, Options, Sandbox};
 use ghpace_tests::{Finished, Program, program};
 use serde_json::{Value, json};
+
+const WEB: &str = "/repos/acme/web";
 
 /// A sandbox, and a home that holds `plan.jsonl`.
 struct Stage {
@@ -29,11 +37,25 @@ impl Stage {
     fn with(options: Options, plan: impl IntoIterator<Item = Value>) -> Self {
         let github = Sandbox::start(options).unwrap();
         let program = program!(github.url());
-        program.write(
-            "plan.jsonl",
-            String::from_iter(plan.into_iter().map(|line| format!("{line}\n"))),
-        );
-        Self { github, program }
+        let stage = Self { github, program };
+        stage.plan(plan);
+        stage
+    }
+
+    /// With this many samples in each list.
+    fn with_samples(items: u16, plan: impl IntoIterator<Item = Value>) -> Self {
+        Self::with(
+            Options {
+                items,
+                ..Options::default()
+            },
+            plan,
+        )
+    }
+
+    fn plan(&self, plan: impl IntoIterator<Item = Value>) {
+        let lines = plan.into_iter().map(|line| format!("{line}\n"));
+        self.program.write("plan.jsonl", String::from_iter(lines));
     }
 
     /// Each run has a ledger of its own, so that none waits for what a killed one held.
@@ -46,6 +68,26 @@ impl Stage {
 
     fn batch(&self, flags: &str) -> Finished {
         self.command(flags).output().unwrap().into()
+    }
+
+    /// As [`Self::batch`], with no gap between comments, and settling's waits a hundredth as long.
+    fn quick_batch(&self, flags: &str) -> Finished {
+        self.batch(&format!("{flags} --minute 600ms --notify-spacing 0"))
+    }
+
+    fn journal(&self, args: &str) -> Finished {
+        self.program.run(format!("journal {args}").split(' '))
+    }
+
+    /// The method and the path within `acme/web` of each write that arrived.
+    fn writes(&self) -> Vec<String> {
+        let writes = self
+            .github
+            .log()
+            .into_iter()
+            .filter(|it| it.method != "GET");
+        let text = writes.map(|it| format!("{} {}", it.method, it.target.replace(WEB, "")));
+        text.collect()
     }
 
     fn script(&self, path_part: &str, actions: impl IntoIterator<Item = Action>) {
@@ -70,6 +112,14 @@ impl Stage {
     }
 }
 
+/// A line such as `POST /labels` within `acme/web`, with these further fields.
+fn on_web(request: &str, mut fields: Value) -> Value {
+    let (method, path) = request.split_once(' ').unwrap();
+    fields["method"] = method.into();
+    fields["path"] = format!("{WEB}{path}").into();
+    fields
+}
+
 fn label(repository: &str) -> Value {
     json!({"method": "POST", "path": format!("/repos/acme/{repository}/labels"), "body": {"name": "fresh"}})
 }
@@ -91,10 +141,13 @@ fn refusal(seconds: &str) -> Action {
 }
 
 fn outcomes(run: &Finished) -> Vec<Value> {
-    run.results()
-        .iter()
-        .map(|result| result["outcome"].clone())
-        .collect()
+    column(&run.results(), "/outcome")
+}
+
+/// What each of `objects` has at a JSON pointer, or null.
+fn column(objects: &[Value], pointer: &str) -> Vec<Value> {
+    let at = |object: &Value| object.pointer(pointer).cloned().unwrap_or_default();
+    objects.iter().map(at).collect()
 }
 
 #[track_caller]

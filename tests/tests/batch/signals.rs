@@ -122,6 +122,22 @@ fn a_repeatable_write_cut_off_by_kill_goes_again() {
 }
 
 #[test]
+fn pages_cut_off_by_kill_resume_at_the_next() {
+    for (line, path) in pages::listings() {
+        let stage = Stage::with_samples(5, [line]);
+        stage.script(path, [Action::Serve, Action::Serve, Action::Hold]);
+        let running = Running::start(&stage);
+        eventually("the third page is asked for", || {
+            stage.github.summary().requests == 3
+        });
+        running.kill();
+        let resumed = stage.batch("--journal j").exits(0);
+        assert_eq!(stage.github.summary().requests, 4);
+        assert_eq!(resumed.stdout, stage.batch("").exits(0).stdout);
+    }
+}
+
+#[test]
 fn kill_during_a_wait_leaves_the_line_unsent() {
     let stage = Stage::new(labels(3));
     Running::waiting(&stage).kill();

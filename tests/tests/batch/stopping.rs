@@ -47,6 +47,8 @@ fn three_401s_in_a_row_stop_the_run_and_a_good_token_resumes_it() {
     let run = stage.batch("--journal j").exits(1);
     assert_eq!(outcomes(&run), ["ok", "failed", "failed", "failed"]);
     assert_says(&run, "401 in a row");
+    assert_says(&run, "The same command resumes the run.");
+    assert!(!run.stderr.contains("--retry-failed"), "{}", run.stderr);
     assert_eq!(outcomes(&stage.batch("--journal j").exits(0)), ["ok"; 6]);
     assert_eq!(stage.github.summary().writes, 6);
 }

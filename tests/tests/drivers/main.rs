@@ -2,6 +2,7 @@
 
 mod blocking;
 mod cancellation;
+mod looking;
 mod mock;
 mod scenarios;
 #[path = "../../examples/smol_driver.rs"]

@@ -1,77 +1,114 @@
 //! A journalled batch that is killed again and again.
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::process::Stdio;
 use std::time::Duration;
 
-use ghpace::sandbox::{Options, Sandbox};
+use ghpace::sandbox::{Action, Options, Sandbox};
 use ghpace_tests::{TOKEN, program};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const KILLS: usize = 200;
-/// More than the killed runs get through, and fewer than the sandbox's log holds.
-const WRITES: usize = 600;
+/// Each takes five writes, which in all are more than the killed runs get through.
+const REPOSITORIES: usize = 120;
 const LATENCY: Duration = Duration::from_millis(2);
+/// A kill seldom falls between a write's record and its arrival, so every Nth is dropped unserved.
+const DROP_EVERY: usize = 20;
 /// The short lease keeps each run from waiting for the write that the last one had in flight.
-const COMMAND: &str = "batch plan --journal journal --store store --no-preflight --no-settle --lease 20ms \
+const COMMAND: &str = "batch plan --journal journal --store store --no-preflight --resend-missing \
+                       --lease 20ms --minute 60ms --notify-spacing 0 --notify-per-hour 1000000 \
                        --write-rate 1000000 --write-window 1000000 --rest-points 1000000";
+
+fn lines(repository: usize) -> [Value; 5] {
+    let path = |rest| format!("/repos/acme/r{repository}/{rest}");
+    let comment = json!({"method": "POST", "path": path("issues/{{issue.number}}/comments"), "body": {"body": "Me too"}});
+    [
+        json!({"method": "POST", "path": path("labels"), "body": {"name": "fresh"}}),
+        json!({"method": "POST", "path": path("issues"), "body": {"title": "Crash"}, "as": "issue"}),
+        comment.clone(),
+        comment,
+        json!({"method": "PATCH", "path": path("issues/{{issue.number}}"), "body": {"state": "closed"}}),
+    ]
+}
 
 #[test]
 #[ignore = "starts the program 200 times"]
-fn no_write_is_doubled_or_unaccounted_for() {
+fn no_write_is_doubled_lost_or_left_unknown() {
     let github = Sandbox::start(Options {
         unlimited: true,
         latency: LATENCY,
+        items: 0,
         ..Options::default()
     })
     .unwrap();
+    for repository in 0..REPOSITORIES {
+        github
+            .model()
+            .seed(&format!("/repos/acme/r{repository}/labels"), []);
+    }
+    let mut arrivals = 0;
+    github.model().intercept(move |request| {
+        let is_write = request.method() != "GET";
+        arrivals += usize::from(is_write);
+        match is_write && arrivals % DROP_EVERY == 0 {
+            true => Action::Drop,
+            false => Action::Serve,
+        }
+    });
     let program = program!(github.url());
-    let path = |index| format!("/repos/acme/r{index}/labels");
-    let line = |index| json!({"method": "POST", "path": path(index), "body": {"name": "fresh"}});
-    program.write(
-        "plan",
-        String::from_iter((0..WRITES).map(|index| format!("{}\n", line(index)))),
-    );
+    let plan = Vec::from_iter((0..REPOSITORIES).flat_map(lines));
+    program.write("plan", Value::from(plan.clone()).to_string());
 
     let mut rng = fastrand::Rng::with_seed(9);
     for _ in 0..KILLS {
-        let before = github.summary().requests;
+        let before = github.summary();
         let mut command = program.command(COMMAND.split_whitespace());
         let mut run = command
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        // One kill in ten lands in the start-up, and the rest somewhere in the next few writes.
-        let in_start_up = rng.u8(..10) == 0;
-        while !in_start_up
-            && github.summary().requests == before
-            && run.try_wait().unwrap().is_none()
-        {
+        // One kill in ten lands in the start-up, one among the looks, and the rest in the next few writes.
+        let moment = rng.u8(..10);
+        let has_come = || match moment {
+            0 => true,
+            1 => github.summary().requests > before.requests,
+            _ => github.summary().writes > before.writes,
+        };
+        while !has_come() && run.try_wait().unwrap().is_none() {
             std::thread::sleep(LATENCY / 4);
         }
         std::thread::sleep(LATENCY.mul_f64(3.0 * rng.f64()));
         run.kill().unwrap();
         assert_eq!(run.wait().unwrap().code(), None, "it ended before the kill");
     }
-    let last = program.run(COMMAND.split_whitespace()).exits(1);
+    let last = program.run(COMMAND.split_whitespace());
+    assert_eq!(last.code, Some(0), "{}", last.stderr);
 
-    let mut arrivals = HashMap::<_, usize>::new();
-    for request in github.log() {
-        *arrivals.entry(request.target).or_default() += 1;
-    }
     let results = last.results();
-    assert_eq!(results.len(), WRITES);
-    let mut unknown = 0;
-    for (index, result) in results.iter().enumerate() {
-        match (result["outcome"].as_str(), arrivals.get(&path(index))) {
-            (Some("ok"), Some(1)) => {}
-            (Some("unknown"), None | Some(1)) => unknown += 1,
-            (_, times) => panic!("sent {times:?} times: {result}"),
-        }
+    assert_eq!(results.len(), plan.len());
+    assert_eq!(github.summary().writes, plan.len() as u64);
+    for (repository, results) in results.chunks(5).enumerate() {
+        let items = |list| {
+            github
+                .model()
+                .items(&format!("/repos/acme/r{repository}/{list}"))
+        };
+        let (issues, comments) = (items("issues"), items("issues/1/comments"));
+        assert_eq!(
+            [items("labels").len(), issues.len(), comments.len()],
+            [1, 1, 2]
+        );
+        assert_eq!(issues[0]["state"], "closed");
+        let claimed = HashSet::<_>::from_iter(results[2..4].iter().map(|it| &it["body"]["id"]));
+        assert_eq!(claimed, comments.iter().map(|it| &it["id"]).collect());
     }
-    assert!((1..=KILLS).contains(&unknown), "{unknown} are unknown");
-    println!("{KILLS} kills left {unknown} of {WRITES} writes unknown");
+    let settled = results.iter().filter(|it| it["settled"] == true).count();
+    assert!(settled > 0, "no kill cut a write off");
+    println!(
+        "{KILLS} kills: {settled} of {} writes were settled by a look",
+        plan.len()
+    );
     for file in program.home().read_dir().unwrap() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(TOKEN));

@@ -6,6 +6,7 @@ mod kills;
 #[allow(dead_code, reason = "the drivers' tests use the rest")]
 #[path = "../drivers/mock.rs"]
 mod mock;
+mod recipes;
 mod servers;
 mod terminal;
 
