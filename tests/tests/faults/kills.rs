@@ -1,16 +1,16 @@
-//! A journalled batch that is killed again and again.
+//! Journalled batches that are killed again and again.
 
 use std::collections::HashSet;
 use std::process::Stdio;
 use std::time::Duration;
 
 use ghpace::sandbox::{Action, Options, Sandbox};
-use ghpace_tests::{TOKEN, program};
+use ghpace_tests::{Program, TOKEN, program};
 use serde_json::{Value, json};
 
 const KILLS: usize = 200;
-/// Each takes five writes, which in all are more than the killed runs get through.
-const REPOSITORIES: usize = 120;
+/// Every start checks its whole plan, so short plans keep the test quick.
+const REPOSITORIES_IN_A_PLAN: usize = 4;
 const LATENCY: Duration = Duration::from_millis(2);
 /// A kill seldom falls between a write's record and its arrival, so every Nth is dropped unserved.
 const DROP_EVERY: usize = 20;
@@ -31,6 +31,41 @@ fn lines(repository: usize) -> [Value; 5] {
     ]
 }
 
+/// Starts a run and kills it. False if it finished first.
+fn kill_a_run(github: &Sandbox, program: &Program, rng: &mut fastrand::Rng) -> bool {
+    let before = github.summary();
+    let mut command = program.command(COMMAND.split_whitespace());
+    let mut run = command
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    // One kill in ten lands in the start-up, one among the looks, and the rest in the next few writes.
+    let moment = rng.u8(..10);
+    let has_come = || match moment {
+        0 => true,
+        1 => github.summary().requests > before.requests,
+        _ => github.summary().writes > before.writes,
+    };
+    while !has_come() && run.try_wait().unwrap().is_none() {
+        std::thread::sleep(LATENCY / 4);
+    }
+    std::thread::sleep(LATENCY.mul_f64(3.0 * rng.f64()));
+    run.kill().unwrap();
+    run.wait().unwrap().code().is_none()
+}
+
+/// The repository has each thing once, and each of the twin comments is claimed by one line.
+fn check(github: &Sandbox, repository: usize, results: &[Value]) {
+    let path = |list| format!("/repos/acme/r{repository}/{list}");
+    let [labels, issues, comments] =
+        ["labels", "issues", "issues/1/comments"].map(|list| github.model().items(&path(list)));
+    assert_eq!([labels.len(), issues.len(), comments.len()], [1, 1, 2]);
+    assert_eq!(issues[0]["state"], "closed");
+    let claimed = HashSet::<_>::from_iter(results[2..4].iter().map(|it| &it["body"]["id"]));
+    assert_eq!(claimed, comments.iter().map(|it| &it["id"]).collect());
+}
+
 #[test]
 #[ignore = "starts the program 200 times"]
 fn no_write_is_doubled_lost_or_left_unknown() {
@@ -41,11 +76,6 @@ fn no_write_is_doubled_lost_or_left_unknown() {
         ..Options::default()
     })
     .unwrap();
-    for repository in 0..REPOSITORIES {
-        github
-            .model()
-            .seed(&format!("/repos/acme/r{repository}/labels"), []);
-    }
     let mut arrivals = 0;
     github.model().intercept(move |request| {
         let is_write = request.method() != "GET";
@@ -56,59 +86,34 @@ fn no_write_is_doubled_lost_or_left_unknown() {
         }
     });
     let program = program!(github.url());
-    let plan = Vec::from_iter((0..REPOSITORIES).flat_map(lines));
-    program.write("plan", Value::from(plan.clone()).to_string());
-
     let mut rng = fastrand::Rng::with_seed(9);
-    for _ in 0..KILLS {
-        let before = github.summary();
-        let mut command = program.command(COMMAND.split_whitespace());
-        let mut run = command
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        // One kill in ten lands in the start-up, one among the looks, and the rest in the next few writes.
-        let moment = rng.u8(..10);
-        let has_come = || match moment {
-            0 => true,
-            1 => github.summary().requests > before.requests,
-            _ => github.summary().writes > before.writes,
-        };
-        while !has_come() && run.try_wait().unwrap().is_none() {
-            std::thread::sleep(LATENCY / 4);
+    let (mut kills, mut writes, mut settled) = (0, 0, 0);
+    for first in (0..).step_by(REPOSITORIES_IN_A_PLAN) {
+        let repositories = first..first + REPOSITORIES_IN_A_PLAN;
+        for repository in repositories.clone() {
+            let labels = format!("/repos/acme/r{repository}/labels");
+            github.model().seed(&labels, []);
         }
-        std::thread::sleep(LATENCY.mul_f64(3.0 * rng.f64()));
-        run.kill().unwrap();
-        assert_eq!(run.wait().unwrap().code(), None, "it ended before the kill");
+        let plan = Vec::from_iter(repositories.clone().flat_map(lines));
+        writes += plan.len();
+        program.write("plan", Value::from(plan).to_string());
+        while kills < KILLS && kill_a_run(&github, &program, &mut rng) {
+            kills += 1;
+        }
+        let results = program.run(COMMAND.split_whitespace()).exits(0).results();
+        assert_eq!(results.len(), 5 * REPOSITORIES_IN_A_PLAN);
+        assert_eq!(github.summary().writes, writes as u64);
+        for (repository, results) in repositories.zip(results.chunks(5)) {
+            check(&github, repository, results);
+        }
+        settled += results.iter().filter(|it| it["settled"] == true).count();
+        if kills == KILLS {
+            break;
+        }
+        std::fs::remove_file(program.home().join("journal")).unwrap();
     }
-    let last = program.run(COMMAND.split_whitespace());
-    assert_eq!(last.code, Some(0), "{}", last.stderr);
-
-    let results = last.results();
-    assert_eq!(results.len(), plan.len());
-    assert_eq!(github.summary().writes, plan.len() as u64);
-    for (repository, results) in results.chunks(5).enumerate() {
-        let items = |list| {
-            github
-                .model()
-                .items(&format!("/repos/acme/r{repository}/{list}"))
-        };
-        let (issues, comments) = (items("issues"), items("issues/1/comments"));
-        assert_eq!(
-            [items("labels").len(), issues.len(), comments.len()],
-            [1, 1, 2]
-        );
-        assert_eq!(issues[0]["state"], "closed");
-        let claimed = HashSet::<_>::from_iter(results[2..4].iter().map(|it| &it["body"]["id"]));
-        assert_eq!(claimed, comments.iter().map(|it| &it["id"]).collect());
-    }
-    let settled = results.iter().filter(|it| it["settled"] == true).count();
     assert!(settled > 0, "no kill cut a write off");
-    println!(
-        "{KILLS} kills: {settled} of {} writes were settled by a look",
-        plan.len()
-    );
+    println!("{KILLS} kills: {settled} of {writes} writes were settled by a look");
     for file in program.home().read_dir().unwrap() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(TOKEN));
