@@ -1,15 +1,20 @@
 //! Nothing piles up.
 
+use std::time::Duration;
+
 use super::ensure;
+use crate::history::Operation;
 use crate::knowledge::Knowledge;
 
 /// A process reads all of a log when it starts, and after each compaction by another.
 const LARGEST_LOG: usize = 40 << 10;
 /// What each process adds, with its claims in the snapshot and its entries on the way.
 const PER_PROCESS: usize = 256;
-/// What each request adds that has to be reported again, after an outage, a flush, or a
-/// cancellation, whose operation the core never gets back.
+/// What each request adds that has to be reported again, after an outage, a flush, a
+/// cancellation, whose operation the core never gets back, or an operation that is overdue.
 const PER_LATE_REPORT: usize = 128;
+/// By then two more operations have been started in its place.
+const OVERDUE: Duration = Duration::from_millis(1250);
 
 /// - No record ever passes the size that these constants give, and the cache ends within its limit.
 /// - Once every call has ended, no core holds the waker of any.
@@ -21,7 +26,9 @@ pub fn state_stays_bounded(known: &Knowledge<'_>) -> Result<(), String> {
     let run = known.run;
     let (history, leftovers) = (&run.history, &run.history.leftovers);
     let store = &run.scenario.faults.store;
+    let is_overdue = |it: &Operation| it.ended.saturating_sub(it.issued) > OVERDUE;
     let is_reported_again = !store.outages.is_empty()
+        || history.operations.iter().any(is_overdue)
         || !store.flushes.is_empty()
         || run.scenario.faults.cancellations > 0;
     let late_reports = history.attempts.len() * usize::from(is_reported_again);
