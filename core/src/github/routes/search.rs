@@ -122,7 +122,7 @@ impl Prefix {
         visit(self, path);
         let [first, rest @ ..] = path else { return };
         // `{` sorts after every character of a fixed segment.
-        let split = (self.routes).partition_point(|route| !self.next(route).starts_with('{'));
+        let split = (self.routes).partition_point(|route| self.bytes(route).next() != Some(b'{'));
         let (fixed, mut parameters) = self.routes.split_at(split);
         if let Some(child) = self.child(fixed, first) {
             let fixed = self.fixed + 1;
@@ -143,7 +143,7 @@ impl Prefix {
 
     /// The routes that have no more segments.
     fn whole(self) -> impl Iterator<Item = &'static Route> {
-        (self.routes.iter()).take_while(move |route| self.next(route).is_empty())
+        (self.routes.iter()).take_while(move |route| route.path().len() <= self.length + 1)
     }
 
     /// The segment of `route` that follows this prefix, or nothing.
@@ -153,9 +153,16 @@ impl Prefix {
         &rest[..end.unwrap_or(rest.len())]
     }
 
+    /// The same, a byte at a time, since most comparisons end at the first.
+    fn bytes(self, route: &Route) -> impl Iterator<Item = u8> {
+        let rest = route.path().as_bytes().get(self.length + 1..);
+        let rest = rest.unwrap_or_default().iter().copied();
+        rest.take_while(|byte| *byte != b'/')
+    }
+
     /// Those of `routes` that go on with `segment`.
     fn child(self, routes: &'static [Route], segment: &str) -> Option<Self> {
-        let order = |route: &Route| lower(self.next(route)).cmp(lower(segment));
+        let order = |route: &Route| lower(self.bytes(route)).cmp(lower(segment.bytes()));
         let routes = &routes[routes.partition_point(|route| order(route) == Ordering::Less)..];
         let routes = &routes[..routes.partition_point(|route| order(route) == Ordering::Equal)];
         (!routes.is_empty()).then_some(Self {
@@ -166,6 +173,6 @@ impl Prefix {
     }
 }
 
-fn lower(text: &str) -> impl Iterator<Item = u8> {
-    text.bytes().map(|byte| byte.to_ascii_lowercase())
+fn lower(bytes: impl Iterator<Item = u8>) -> impl Iterator<Item = u8> {
+    bytes.map(|byte| byte.to_ascii_lowercase())
 }
