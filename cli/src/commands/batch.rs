@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     journal: Option<PathBuf>,
 
-    /// Also send again the lines that the journal has as failed, but never the unknown ones
+    /// Also send the journal's failed lines again, but never the unknown ones
     #[arg(long, requires = "journal")]
     retry_failed: bool,
 
@@ -58,9 +58,7 @@ pub struct Args {
     #[arg(long)]
     dry_run: bool,
 
-    /// Print the forecast as JSON
-    ///
-    /// With --diff, print that as JSON. Otherwise print whole results, even on a terminal.
+    /// Print the forecast, the diff or whole results as JSON, even on a terminal
     #[arg(long)]
     json: bool,
 
@@ -70,7 +68,7 @@ pub struct Args {
 }
 
 const EXAMPLES: &str = r#"A line of a plan, in which only "path" is required, and its result:
-  {"id":"bug","method":"POST","path":"/repos/acme/web/labels","body":{"name":"bug"},"accept":[422]}
+  {"id":"bug","method":"POST","path":"/repos/acme/web/labels","body":{"name":"bug"}}
   {"line":1,"id":"bug","outcome":"ok","status":201,"body":{"id":7,"name":"bug"}}
 
 Examples:

@@ -84,7 +84,7 @@ fn with_short_help(program: Command) -> Command {
         "completions" | "man" => shown_if(false, arg),
         _ => {
             let is_common = !arg.is_hide_short_help_set() && !is_for_sandbox(&arg);
-            shown_if(is_common, arg.help_heading(COMMON_OPTIONS))
+            shown_if(is_common, in_brief(arg).help_heading(COMMON_OPTIONS))
         }
     };
     let shared = Vec::from_iter(program.get_arguments().cloned());
@@ -94,6 +94,20 @@ fn with_short_help(program: Command) -> Command {
             let name = command.get_name().to_owned();
             command.args(shared.iter().map(|arg| under(&name, arg.clone())))
         })
+}
+
+/// Keeps the first line of an option's help, and the names of its values.
+fn in_brief(arg: Arg) -> Arg {
+    let values = arg.get_possible_values();
+    let names = Vec::from_iter(values.iter().map(|value| value.get_name()));
+    let arg = match arg.get_help() {
+        Some(help) if values.iter().any(|value| value.get_help().is_some()) => {
+            let help = format!("{help}: {}", names.join(", "));
+            arg.help(help).hide_possible_values(true)
+        }
+        _ => arg,
+    };
+    arg.long_help(None)
 }
 
 /// Parsing stops at its first error, which may come before `--progress`.
