@@ -17,8 +17,12 @@ use tokio::runtime::Runtime;
 
 use crate::{github, median};
 
-/// About the size of a repository's description.
-static BODY: [u8; 6000] = [b' '; 6000];
+/// A JSON string, of about the size of a repository's description.
+static BODY: [u8; 6000] = {
+    let mut body = [b'x'; 6000];
+    (body[0], body[5999]) = (b'"', b'"');
+    body
+};
 const REQUESTS: u32 = 1600;
 /// The two take turns, so that the machine's moods fall on both.
 const ROUNDS: usize = 41;
