@@ -43,8 +43,7 @@ Examples:
 
 The token comes from GH_TOKEN, GITHUB_TOKEN or `gh auth token`.
 Flags beat the environment, which beats the configuration file.
-Exit codes: 0 done, 1 GitHub or the network said no, 2 bad usage,
-75 refused by a limit, 130 interrupted.";
+Exit codes: 0 done, 1 GitHub or the network said no, 2 bad usage, 75 rate limited, 130 interrupted.";
 
 #[derive(Subcommand)]
 pub enum Command {

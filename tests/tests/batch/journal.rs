@@ -15,7 +15,7 @@ fn a_finished_run_prints_the_same_again_and_sends_nothing() {
     assert_eq!(second.stdout, first.stdout);
     assert_says(
         &second,
-        "warning: nothing was sent: every result was replayed",
+        "warning: nothing was sent: the results were replayed",
     );
     assert!(!first.stderr.contains("replayed"), "{}", first.stderr);
     assert_eq!(stage.github.summary().requests, requests);
