@@ -9,15 +9,12 @@ use crate::{TOKEN, program_with, run};
 fn the_journal_resumes_with_only_what_was_not_done() {
     let github = GitHub::start();
     let program = program_with("", &["plan.jsonl", "plan.journal"]);
-    let resume = || {
-        run(
-            &program,
-            "batch plan.jsonl --journal plan.journal --no-preflight",
-        )
-        .exits(1)
+    let resume = |flags: &str| {
+        let command = format!("batch plan.jsonl --journal plan.journal --no-preflight {flags}");
+        run(&program, command.trim()).exits(1)
     };
 
-    let results = resume().results();
+    let results = resume("--no-settle").results();
     let seen = results
         .iter()
         .map(|line| json!([line["outcome"], line["status"], line["body"]]));
@@ -42,7 +39,11 @@ fn the_journal_resumes_with_only_what_was_not_done() {
     );
 
     // What this version has added to the old file is read back too.
-    assert_eq!(resume().results(), results);
+    assert_eq!(resume("--no-settle").results(), results);
+    assert_eq!(writes(), [""; 0]);
+
+    // The write that the old release left in doubt is found by a look, and not sent again.
+    assert_eq!(resume("").results()[2]["outcome"], "ok");
     assert_eq!(writes(), [""; 0]);
 }
 
