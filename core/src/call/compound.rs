@@ -113,6 +113,12 @@ impl Call {
     }
 }
 
+impl Drop for Call {
+    fn drop(&mut self) {
+        self.current.abandon(Duration::ZERO);
+    }
+}
+
 impl Compound {
     fn step(&mut self, current: &mut SingleCall, now: Duration, mut event: Event) -> Command {
         let pacer = current.pacer.clone();
@@ -166,6 +172,7 @@ impl Compound {
                         (None, CallersBody::Stream { can_resend: true }) => Payload::Replayable,
                         (None, CallersBody::Stream { can_resend: false }) => Payload::Once,
                     };
+                    // The part before has ended or never began, so there is nothing to cancel.
                     *current = SingleCall::new(pacer.clone(), head, payload);
                     (self.body_override, event) = (body, Event::Ready);
                     continue;

@@ -247,9 +247,3 @@ impl Step<'_> {
         state.ledger(&scope.identity, self.now, &self.config.limits)
     }
 }
-
-impl Drop for SingleCall {
-    fn drop(&mut self) {
-        self.abandon(Duration::ZERO);
-    }
-}

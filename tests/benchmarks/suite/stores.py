@@ -26,7 +26,7 @@ def usage(stage: Stage, command: list[str]) -> tuple[float, int]:
 def revalidation(stage: Stage) -> None:
     github = stage.github("--sandbox-unlimited")
     relay = stage.serve("serve " + " ".join(FAR_LIMITS[:2]))
-    paths = [f"/repos/acme/r{number}/issues?per_page=10" for number in range(200)]
+    paths = [f"/repos/acme/r{number}" for number in range(200)]
 
     def written() -> dict[str, int]:
         lines = Path(f"/proc/{relay.pid}/io").read_text().splitlines()
