@@ -97,21 +97,16 @@ impl PaceLayer {
                         }
                     }
                     Command::Sleep(span) => {
-                        // A wait for the store is short, and the answer is still in memory.
-                        if span.is_none_or(|span| span > read_limit::LONGEST_PAUSE) {
-                            permits.0.clear();
-                        }
                         tracing::debug!(at_most = ?span, "waiting");
                         let timer = span.map_or_else(
                             || Box::pin(pending()) as _,
                             |span| services.clock.sleep(span),
                         );
                         let call = &mut guard.call;
-                        select(
-                            timer,
-                            pin!(poll_fn(move |context| call.poll_woken(context))),
-                        )
-                        .await;
+                        let woken = pin!(poll_fn(move |context| call.poll_woken(context)));
+                        permits
+                            .keep_during(select(timer, woken), read_limit::LONGEST_PAUSE)
+                            .await;
                         Event::Ready
                     }
                     Command::Tick(report) => {

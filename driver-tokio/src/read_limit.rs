@@ -12,8 +12,10 @@ use tokio::time::timeout;
 
 use crate::Body;
 
-pub(crate) const LONGEST_PAUSE: Duration = Duration::from_millis(400);
-const LONGEST_READ: Duration = Duration::from_millis(100);
+/// An answer is still in memory while its call waits for the store, and a busy store must not let
+/// more of them in. Any longer wait is for a retry.
+pub(crate) const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const LONGEST_READ: Duration = Duration::from_millis(400);
 
 /// In a request's extensions, makes its answer wait for a permit before it is read past each size.
 /// Clones share the permits.
@@ -41,25 +43,33 @@ pub(crate) async fn take_start(
 ) -> Result<(Bytes, bool), Error> {
     let steps = limit.map_or(&[][..], |limit| &limit.0);
     for (size, semaphore) in steps.iter().filter(|(size, _)| *size < max) {
-        if body.size_hint().lower() < *size as u64 && permits.lend_to(body.fill(*size)).await? {
+        if body.size_hint().lower() < *size as u64
+            && permits.keep_during(body.fill(*size), LONGEST_READ).await?
+        {
             break;
         }
         let permit = semaphore.clone().acquire_owned().await;
         permits.0.extend(permit.map(Arc::new));
     }
-    permits.lend_to(body.take_start(max)).await
+    permits
+        .keep_during(body.take_start(max), LONGEST_READ)
+        .await
 }
 
 impl ReadPermits {
-    /// Awaits `read`, and gives up the permits if it is slow, so that it holds up no other answer.
-    async fn lend_to<T>(&mut self, read: impl Future<Output = T>) -> T {
-        let mut read = pin!(read);
+    /// Awaits `work`, and gives up the permits after `longest`, so that it holds up no other answer.
+    pub(crate) async fn keep_during<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        longest: Duration,
+    ) -> T {
+        let mut work = pin!(work);
         if !self.0.is_empty() {
-            match timeout(LONGEST_READ, &mut read).await {
+            match timeout(longest, &mut work).await {
                 Ok(done) => return done,
                 Err(_) => self.0.clear(),
             }
         }
-        read.await
+        work.await
     }
 }
