@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use anyhow::{Context, anyhow};
 use tokio::process::Command;
 
-use crate::exec;
+use crate::exec::{self, ExecOptions};
 use crate::settings::{Options, RelayOptions};
 use crate::ui::{Exit, usage};
 
@@ -22,6 +22,14 @@ pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    /// Also catch clients that have GitHub's own URL written in, as their HTTPS proxy
+    #[arg(long, overrides_with = "no_intercept")]
+    intercept: bool,
+
+    /// Do not, though --sandbox, --dry-run or --journal would
+    #[arg(long)]
+    no_intercept: bool,
 
     #[command(flatten)]
     settings: RelayOptions,
@@ -57,7 +65,12 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
     }
     let mut command = Command::new(program);
     command.args(arguments);
-    exec::run_with_relay(command, args.settings, options).await
+    let args = ExecOptions {
+        relay: args.settings,
+        intercept: (args.intercept || args.no_intercept).then_some(args.intercept),
+        is_silent: false,
+    };
+    exec::run_with_relay(command, args, options).await
 }
 
 pub async fn run_gh(args: GhArgs, options: &Options) -> anyhow::Result<Exit> {

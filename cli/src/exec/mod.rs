@@ -4,27 +4,39 @@ mod child;
 mod environment;
 mod gh;
 mod peer_check;
+mod run;
 
 use std::ffi::OsString;
-use std::net::Ipv4Addr;
-use std::time::Duration;
 
-use anyhow::Context;
-use ghpace_core::unstable::relay::{is_relay, upstream};
+use ghpace_core::unstable::relay::is_relay;
 use tokio::process::Command;
 
 use self::child::Supervisor;
 pub use self::child::die_of;
 use self::environment::variable;
 pub use self::gh::arguments;
-use crate::gh_config::{self, GhConfig};
-use crate::relay::{Listener, MaxWaitScope, PassThrough, Relay, allow_many_connections};
+use self::run::Run;
+use crate::gh_config;
+use crate::relay::{MaxWaitScope, PassThrough};
 use crate::session::Session;
 use crate::settings::{Options, RelayOptions};
 use crate::ui::Exit;
 
-/// For the requests of processes that outlive the child.
-const GRACE: Duration = Duration::from_secs(5);
+/// How a child is run. `ghpace exec --help` describes each field.
+pub struct ExecOptions {
+    pub relay: RelayOptions,
+    /// `None` if the user did not say.
+    pub intercept: Option<bool>,
+    /// Whether the run ends with no summary, and no warning that requests may have gone past.
+    pub is_silent: bool,
+}
+
+impl ExecOptions {
+    /// Whether the user counts on every request's coming to this relay, and to no other.
+    fn needs_every_request(&self, options: &Options) -> bool {
+        options.sandbox
+    }
+}
 
 /// Runs the real gh, through a relay unless the command changes gh's own login or settings.
 pub async fn run_gh(
@@ -39,7 +51,12 @@ pub async fn run_gh(
     };
     // A rehearsal must not touch the real login.
     if options.sandbox || !gh::changes_own_config(arguments) {
-        return run_with_relay(command, settings, options).await;
+        let args = ExecOptions {
+            relay: settings,
+            intercept: Some(false),
+            is_silent: true,
+        };
+        return run_with_relay(command, args, options).await;
     }
     gh_config::point_at_original(&mut command);
     Ok(Supervisor::new(options.console())?.start(command).await)
@@ -47,46 +64,31 @@ pub async fn run_gh(
 
 pub async fn run_with_relay(
     mut command: Command,
-    settings: RelayOptions,
+    args: ExecOptions,
     options: &Options,
 ) -> anyhow::Result<Exit> {
     // From here on, a signal no longer ends this process before it has tidied up.
     let supervisor = Supervisor::new(options.console())?;
     let hostname = options.hostname.as_deref().filter(|_| !options.sandbox);
     command.envs(hostname.map(|hostname| ("GH_HOST", hostname)));
-    if !options.sandbox && is_relay(&options.api()?, variable) && gh_config::is_relayed() {
+    let needs_every_request = args.needs_every_request(options);
+    let intercepts = args.intercept.unwrap_or(needs_every_request);
+    let is_nested = || anyhow::Ok(is_relay(&options.api()?, variable) && gh_config::is_relayed());
+    if !needs_every_request && !intercepts && is_nested()? {
         return Ok(supervisor.start(command).await);
     }
 
     let session = Session::without_token(options)?.with_team_relay(options);
-    let github = upstream(session.client.api(), variable);
-    let (listener, address) = Listener::tcp((Ipv4Addr::LOCALHOST, 0).into(), None)
-        .context("cannot listen on loopback")?;
-    let mut listeners = vec![listener];
-    environment::point_at(&mut command, address, &github);
-    if options.sandbox {
-        environment::hide_tokens(&mut command);
-    }
-
-    let mut sites = vec!["github.com".to_owned(), github.hostname()];
-    sites.extend(hostname.map(str::to_owned));
-    let config = cfg!(unix)
-        .then(|| GhConfig::copy(!options.sandbox, options.console()))
-        .transpose()?;
-    if let Some(config) = &config {
-        listeners
-            .push(Listener::unix(&config.socket()).context("cannot listen on a socket for gh")?);
-        config.point_at(&mut command);
-        sites.extend(config.hosts());
-    }
-
-    let responder = PassThrough::new(&session, MaxWaitScope::WholeRun);
-    let relay =
-        Relay::new(session, settings, responder)?.private(sites, peer_check::is_same_user)?;
-    let child = supervisor.start(command);
-    // Only now, so that the child inherits the user's own limit.
-    allow_many_connections();
-    let exit = relay.serve(listeners, child, GRACE).await;
-    config.inspect(|config| config.warn_if_changed(options.console()));
-    Ok(exit)
+    let pass_through = PassThrough::new(&session, MaxWaitScope::WholeRun);
+    let run = Run {
+        supervisor,
+        command,
+        session,
+        options,
+        settings: args.relay,
+        intercepts,
+        is_silent: args.is_silent,
+    };
+    // The responder is chosen here, and nowhere else.
+    run.serve(pass_through).await
 }

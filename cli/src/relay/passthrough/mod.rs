@@ -46,8 +46,10 @@ impl Responder for PassThrough {
             let message = "the request has no caller";
             return reply::error(StatusCode::INTERNAL_SERVER_ERROR, message);
         };
+        // A responder that wraps this one may have set some.
+        let options: CallOptions = request.extensions_mut().remove().unwrap_or_default();
         // The client follows a redirect itself, as it would have without the relay.
-        let mut options = CallOptions::new()
+        let mut options = options
             .caller(caller.id)
             .keep_redirects(true)
             .verbatim(true);
