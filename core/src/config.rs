@@ -15,6 +15,8 @@ pub struct Config {
     pub(crate) identity: Option<String>,
     pub(crate) priority: Priority,
     pub(crate) cache_ttl: Option<Duration>,
+    pub(crate) revalidate_graphql: Duration,
+    pub(crate) stale_if_error: Duration,
     pub(crate) max_buffered_body: usize,
     pub(crate) allow_plain_http: bool,
     pub(crate) relay: Option<ApiUrl>,
@@ -29,6 +31,8 @@ impl Default for Config {
             identity: None,
             priority: Priority::Normal,
             cache_ttl: Some(Duration::ZERO),
+            revalidate_graphql: Duration::ZERO,
+            stale_if_error: Duration::ZERO,
             max_buffered_body: 8 << 20,
             allow_plain_http: false,
             relay: None,
@@ -79,6 +83,22 @@ impl Config {
     /// revalidated. There is a cache only where there is a store.
     pub fn cache_ttl(mut self, ttl: Duration) -> Self {
         self.cache_ttl = Some(ttl);
+        self
+    }
+
+    /// Serves the answer to a repeated GraphQL query again, for at most this long, while free
+    /// conditional REST reads show no change. The few fields that no read shows, such as display
+    /// names, can be this old. It needs a store, and is off by default and at zero.
+    pub fn revalidate_graphql(mut self, at_most: Duration) -> Self {
+        self.revalidate_graphql = at_most;
+        self
+    }
+
+    /// Serves a stored answer that has been out of date for at most this long, where a read would
+    /// otherwise wait for a limit or fail in an outage. It is off by default and at zero. A request's
+    /// own `Cache-Control: stale-if-error` takes its place.
+    pub fn stale_if_error(mut self, at_most: Duration) -> Self {
+        self.stale_if_error = at_most;
         self
     }
 

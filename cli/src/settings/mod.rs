@@ -82,6 +82,16 @@ pub struct Options {
     #[arg(long, env = "GHPACE_CACHE", value_name = "TIME", value_parser = duration)]
     cache: Option<Duration>,
 
+    /// Reuse a GraphQL answer for this long, while free REST reads show no change
+    ///
+    /// A few fields, such as display names and reactions, can then be this old.
+    #[arg(long, env = "GHPACE_REVALIDATE_GRAPHQL", value_name = "TIME", value_parser = duration, hide_short_help = true)]
+    revalidate_graphql: Option<Duration>,
+
+    /// In a limit or an outage, use a stored answer this young instead of waiting
+    #[arg(long, env = "GHPACE_STALE_IF_ERROR", value_name = "TIME", value_parser = duration, hide_short_help = true)]
+    stale_if_error: Option<Duration>,
+
     /// Neither keep nor use answers
     #[arg(long, env = "GHPACE_NO_CACHE", value_parser = clap::builder::BoolishValueParser::new(), hide_short_help = true)]
     no_cache: bool,
@@ -227,6 +237,8 @@ impl Options {
                 Some(Priority::Normal) | None => ghpace_tokio::Priority::Normal,
             })
             .cache_ttl(self.cache.unwrap_or_default())
+            .revalidate_graphql(self.revalidate_graphql.unwrap_or_default())
+            .stale_if_error(self.stale_if_error.unwrap_or_default())
             .allow_plain_http(self.allow_plain_http);
         let config = self.identity.iter().fold(config, Config::identity);
         if self.no_cache {
