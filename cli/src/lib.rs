@@ -18,6 +18,7 @@ mod relay;
 pub mod sandbox;
 mod session;
 mod settings;
+mod shim;
 mod status;
 mod team;
 mod team_protocol;
@@ -58,7 +59,13 @@ pub fn main() -> ExitCode {
     });
     let console = options.console();
     console.clear();
-    let exit = result.unwrap_or_else(|error| exit::report(&error, console));
+    let exit = result.unwrap_or_else(|error| {
+        let exit = exit::report(&error, console);
+        if !options.sandbox {
+            shim::run_gh_directly(console);
+        }
+        exit
+    });
     // A shell stops a loop on Ctrl-C only if the signal killed the program, so die as the child did.
     if let Exit::Child(_, Some(signal)) = exit {
         exec::die_of(signal);

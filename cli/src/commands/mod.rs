@@ -11,6 +11,7 @@ mod manual;
 pub mod parse;
 mod sandbox;
 mod serve;
+mod shim;
 mod status;
 mod team;
 
@@ -58,6 +59,9 @@ pub enum Command {
     Exec(exec::Args),
     /// Run gh in the same way
     Gh(exec::GhArgs),
+    /// Send every gh on this account through ghpace, or undo that
+    #[command(subcommand, after_help = shim::EXAMPLES)]
+    Shim(shim::Command),
     /// Serve a relay that gives any client the same pacing, waiting and cache
     Serve(serve::Args),
     /// Join a team's relay, which then answers your reads of public repositories
@@ -102,6 +106,7 @@ impl Command {
             Self::Journal(command) => journal::run(command, options),
             Self::Exec(args) => exec::run(args, options).await,
             Self::Gh(args) => exec::run_gh(args, options).await,
+            Self::Shim(command) => shim::run(command, options).await,
             Self::Serve(args) => serve::run(args, options).await,
             Self::Login(args) => login::log_in(args, options).await,
             Self::Logout => login::log_out(options).await,

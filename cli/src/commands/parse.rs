@@ -8,6 +8,7 @@ use clap::{Arg, Command, CommandFactory, FromArgMatches};
 use super::Cli;
 use crate::exec;
 use crate::settings::{ConfigFile, Priority};
+use crate::shim;
 use crate::ui::{Console, Exit, ProgressForm};
 
 const COMMON_OPTIONS: &str = "Common options (`ghpace --help` has the rest, and every limit)";
@@ -26,6 +27,9 @@ pub fn read() -> Result<Cli, Exit> {
             Some(usage) if !console.is_json() => drop(usage.print()),
             Some(usage) => console.error("usage", usage.to_string().trim()),
             None => console.error("usage", &format!("{error:#}")),
+        }
+        if !may_be_rehearsal() {
+            shim::run_gh_directly(&console);
         }
         Exit::Usage
     })
@@ -50,6 +54,9 @@ fn parse() -> anyhow::Result<Cli> {
     cli.options.apply_precedence(&matches, settings)?;
     if let super::Command::Batch(_) = cli.command {
         cli.options.priority.get_or_insert(Priority::Low);
+    }
+    if let super::Command::Shim(_) = cli.command {
+        (cli.options.revalidate_graphql).get_or_insert(shim::REVALIDATE_GRAPHQL);
     }
     Ok(cli)
 }
@@ -116,6 +123,18 @@ fn progress_form() -> Option<String> {
         let named = unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from);
         ConfigFile::find(named).ok()??.peek("progress")
     })
+}
+
+/// Whether settings that could not be parsed seem to ask for `--sandbox`.
+fn may_be_rehearsal() -> bool {
+    let is_off = |value: &str| ["0", "f", "false", "n", "no", "off"].contains(&value);
+    match unparsed_value("--sandbox", "GHPACE_SANDBOX") {
+        Some(value) => !is_off(&value.to_lowercase()),
+        None => {
+            let named = unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from);
+            ConfigFile::seems_to_turn_on(named, "sandbox")
+        }
+    }
 }
 
 fn unparsed_value(flag: &str, variable: &str) -> Option<String> {

@@ -2,7 +2,7 @@
 
 mod child;
 mod environment;
-mod gh;
+pub mod gh;
 mod peer_check;
 mod run;
 

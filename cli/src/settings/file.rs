@@ -32,9 +32,21 @@ pub struct ConfigFile {
 impl ConfigFile {
     /// Reads the file that was named, or else the user's own if there is one.
     pub fn find(named: Option<PathBuf>) -> anyhow::Result<Option<Self>> {
-        // With a relative HOME, a file in the current checkout could set the host that gets the token.
-        let usual = || default_path().filter(|path| path.is_absolute() && path.exists());
-        named.or_else(usual).map(Self::read).transpose()
+        named.or_else(usual_file).map(Self::read).transpose()
+    }
+
+    /// Whether a line sets `switch` to anything but false, even in a file that is not valid TOML.
+    pub fn seems_to_turn_on(named: Option<PathBuf>, switch: &str) -> bool {
+        let mut bytes = Vec::new();
+        if let Some(Ok(file)) = named.or_else(usual_file).map(File::open) {
+            drop(file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
+        }
+        let text = String::from_utf8_lossy(&bytes).to_lowercase();
+        let mut lines = text.lines().filter_map(|line| line.split_once('='));
+        lines.any(|(key, value)| {
+            key.trim_matches([' ', '\t', '"', '\'', '-', '\u{feff}']) == switch
+                && !value.trim().starts_with("false")
+        })
     }
 
     fn read(path: PathBuf) -> anyhow::Result<Self> {
@@ -108,9 +120,11 @@ impl ConfigFile {
     }
 }
 
-fn default_path() -> Option<PathBuf> {
+fn usual_file() -> Option<PathBuf> {
     let places = etcetera::choose_base_strategy().ok()?;
-    Some(places.config_dir().join("ghpace").join("config.toml"))
+    let path = places.config_dir().join("ghpace").join("config.toml");
+    // With a relative HOME, a file in the current checkout could set the host that gets the token.
+    (path.is_absolute() && path.exists()).then_some(path)
 }
 
 fn find_option<'a>(program: &'a Command, key: &str, value: &Value) -> anyhow::Result<&'a Arg> {

@@ -86,7 +86,7 @@ pub struct Options {
     ///
     /// A few fields, such as display names and reactions, can then be this old.
     #[arg(long, env = "GHPACE_REVALIDATE_GRAPHQL", value_name = "TIME", value_parser = duration, hide_short_help = true)]
-    revalidate_graphql: Option<Duration>,
+    pub revalidate_graphql: Option<Duration>,
 
     /// In a limit or an outage, use a stored answer this young instead of waiting
     #[arg(long, env = "GHPACE_STALE_IF_ERROR", value_name = "TIME", value_parser = duration, hide_short_help = true)]
@@ -115,7 +115,12 @@ pub struct Options {
     /// A TOML file of these options [default: ~/.config/ghpace/config.toml]
     ///
     /// Each line sets one option or limit by its long name, as in max-wait = "30m".
-    #[arg(long, env = "GHPACE_CONFIG", value_name = "FILE")]
+    #[arg(
+        long,
+        env = "GHPACE_CONFIG",
+        value_name = "FILE",
+        hide_short_help = true
+    )]
     config: Option<PathBuf>,
 
     /// The most that the cache holds [default: 512MiB, or 16MiB in memory]

@@ -36,7 +36,8 @@ pub fn man(program: Command) -> io::Result<()> {
 
 fn section(command: &Command, page: &mut Vec<u8>) -> io::Result<()> {
     if command.has_subcommands() {
-        return (command.get_subcommands()).try_for_each(|command| section(command, page));
+        let mut shown = command.get_subcommands().filter(|it| !it.is_hide_set());
+        return shown.try_for_each(|command| section(command, page));
     }
     let mut own = command.clone().mut_args(|arg| {
         let is_everywhere = arg.is_global_set() || arg.get_id() == "help";

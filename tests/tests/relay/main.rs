@@ -9,4 +9,5 @@ mod holding;
 mod operating;
 mod passing;
 mod rehearsing;
+mod shim;
 mod support;
