@@ -14,6 +14,7 @@ mod member;
 mod paging;
 mod plan;
 mod relay;
+mod resume;
 #[doc(hidden)]
 pub mod sandbox;
 mod session;

@@ -49,6 +49,11 @@ pub fn whole(body: &Body) -> Option<&Bytes> {
     matches!(body.payload(), ghpace_core::Payload::Bytes(_)).then_some(&body.ready)
 }
 
+/// The content of `body`, which keeps it too if it is in memory or in a file.
+pub fn copy(body: &mut Body) -> Body {
+    body.replay()
+}
+
 /// Ends the freshness of a repository's cached answers, for every process that shares the store.
 pub async fn invalidate(client: &Client, owner: &str, name: &str) {
     let op = client.pacer().invalidate(now(client), owner, name);

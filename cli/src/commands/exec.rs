@@ -13,11 +13,15 @@ use crate::ui::{Exit, usage};
 #[command(after_help = "\
 Examples:
   ghpace exec -- ./sync.sh
-  ghpace exec --max-wait 2h -- node triage.mjs
+  ghpace exec --journal j --max-wait 2h -- node triage.mjs
   ghpace exec --sandbox -- sh -c 'curl $GITHUB_API_URL/repos/acme/web'
 
 gh needs nothing more. Another client must take its base URL from GITHUB_API_URL.
-The exit code is the command's.")]
+The exit code is the command's. `ghpace serve --help` has the relay's limits, which apply here too.")]
+#[command(mut_args = |arg| match arg.get_id().as_str() {
+    "max_body" | "max_queue" | "idle_timeout" => arg.hide_short_help(true).hide_long_help(true),
+    _ => arg,
+})]
 pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
@@ -30,6 +34,9 @@ pub struct Args {
     /// Do not, though --sandbox, --dry-run or --journal would
     #[arg(long)]
     no_intercept: bool,
+
+    #[command(flatten)]
+    pub(super) resuming: super::resuming::Args,
 
     #[command(flatten)]
     settings: RelayOptions,
@@ -69,6 +76,7 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         relay: args.settings,
         intercept: (args.intercept || args.no_intercept).then_some(args.intercept),
         is_silent: false,
+        resume: args.resuming.into_options()?,
     };
     exec::run_with_relay(command, args, options).await
 }

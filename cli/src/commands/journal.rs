@@ -14,7 +14,7 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List the lines that are done, failed, in doubt and still to do
+    /// List the lines of a plan, or the requests of a script, that are done, failed, in doubt and still to do
     #[command(after_help = EXAMPLES)]
     Show {
         /// The journal
@@ -28,7 +28,7 @@ pub enum Command {
     Resolve {
         /// The journal
         file: PathBuf,
-        /// The line of the plan, as `journal show` gives it
+        /// The number of the line or the request, as `journal show` gives it
         line: u64,
         /// It happened
         #[arg(long, required_unless_present = "resend", conflicts_with = "resend")]

@@ -9,6 +9,7 @@ mod login;
 mod looking;
 mod manual;
 pub mod parse;
+mod resuming;
 mod sandbox;
 mod serve;
 mod shim;
@@ -52,7 +53,7 @@ pub enum Command {
     Api(Box<api::Args>),
     /// Run a file of requests, as fast as the limits allow
     Batch(batch::Args),
-    /// Show a plan's journal, or settle one of its lines by hand
+    /// Show the journal of a plan or a script, or settle one of its writes by hand
     #[command(subcommand, after_help = journal::EXAMPLES)]
     Journal(journal::Command),
     /// Run a program, with its GitHub traffic going through a private relay

@@ -52,7 +52,11 @@ fn parse() -> anyhow::Result<Cli> {
     }
     let mut cli = Cli::from_arg_matches(&matches)?;
     cli.options.apply_precedence(&matches, settings)?;
-    if let super::Command::Batch(_) = cli.command {
+    let is_long_job = match &cli.command {
+        super::Command::Exec(args) => args.resuming.journal.is_some(),
+        command => matches!(command, super::Command::Batch(_)),
+    };
+    if is_long_job {
         cli.options.priority.get_or_insert(Priority::Low);
     }
     if let super::Command::Shim(_) = cli.command {

@@ -7,6 +7,7 @@ use tokio::process::Command;
 
 use self::signals::Signals;
 pub use self::signals::die_of;
+use crate::resume::ScriptRun;
 use crate::ui::{Console, Exit};
 
 /// A shell's codes for a program that cannot be started.
@@ -25,6 +26,8 @@ fn exit_of(status: ExitStatus) -> Exit {
 pub struct Supervisor {
     signals: Signals,
     console: Console,
+    /// It may end the child, and may have writes to finish after it.
+    pub journalled: Option<ScriptRun>,
 }
 
 impl Supervisor {
@@ -33,6 +36,7 @@ impl Supervisor {
         Ok(Self {
             signals: Signals::new()?,
             console: console.clone(),
+            journalled: None,
         })
     }
 
@@ -43,14 +47,20 @@ impl Supervisor {
         async move {
             let ended = async {
                 let mut child = child?;
+                let stopped = self.journalled.as_ref().map(ScriptRun::stopped);
+                let (stopped, mut is_ending) = (stopped.unwrap_or_default(), false);
                 loop {
                     tokio::select! {
                         status = child.wait() => return status,
                         Some(signal) = self.signals.next() => signals::forward(signal, child.id()),
+                        () = stopped.cancelled(), if !is_ending => {
+                            is_ending = true;
+                            signals::terminate(&mut child);
+                        }
                     }
                 }
             };
-            ended.await.map(exit_of).unwrap_or_else(|error| {
+            let exit = ended.await.map(exit_of).unwrap_or_else(|error| {
                 let program = command.as_std().get_program().display();
                 let message = format!("cannot run {program}: {error}");
                 self.console.error("failed", &message);
@@ -58,7 +68,11 @@ impl Supervisor {
                     io::ErrorKind::NotFound => NOT_FOUND,
                     _ => NOT_RUNNABLE,
                 }
-            })
+            });
+            if let Some(script) = &self.journalled {
+                script.finish_writes(exit).await;
+            }
+            exit
         }
     }
 }
@@ -123,6 +137,10 @@ mod signals {
         }
     }
 
+    pub fn terminate(child: &mut tokio::process::Child) {
+        forward(SIGTERM, child.id());
+    }
+
     pub fn terminating_signal(status: std::process::ExitStatus) -> Option<i32> {
         status.signal()
     }
@@ -153,6 +171,10 @@ mod signals {
     }
 
     pub fn forward(_: i32, _: Option<u32>) {}
+
+    pub fn terminate(child: &mut tokio::process::Child) {
+        _ = child.start_kill();
+    }
 
     pub fn terminating_signal(_: std::process::ExitStatus) -> Option<i32> {
         None

@@ -18,6 +18,7 @@ pub use self::gh::arguments;
 use self::run::Run;
 use crate::gh_config;
 use crate::relay::{MaxWaitScope, PassThrough};
+use crate::resume::{ResumeOptions, ScriptRun};
 use crate::session::Session;
 use crate::settings::{Options, RelayOptions};
 use crate::ui::Exit;
@@ -29,12 +30,13 @@ pub struct ExecOptions {
     pub intercept: Option<bool>,
     /// Whether the run ends with no summary, and no warning that requests may have gone past.
     pub is_silent: bool,
+    pub resume: Option<ResumeOptions>,
 }
 
 impl ExecOptions {
     /// Whether the user counts on every request's coming to this relay, and to no other.
     fn needs_every_request(&self, options: &Options) -> bool {
-        options.sandbox
+        options.sandbox || self.resume.is_some()
     }
 }
 
@@ -55,6 +57,7 @@ pub async fn run_gh(
             relay: settings,
             intercept: Some(false),
             is_silent: true,
+            resume: None,
         };
         return run_with_relay(command, args, options).await;
     }
@@ -80,7 +83,7 @@ pub async fn run_with_relay(
 
     let session = Session::without_token(options)?.with_team_relay(options);
     let pass_through = PassThrough::new(&session, MaxWaitScope::WholeRun);
-    let run = Run {
+    let mut run = Run {
         supervisor,
         command,
         session,
@@ -90,5 +93,11 @@ pub async fn run_with_relay(
         is_silent: args.is_silent,
     };
     // The responder is chosen here, and nowhere else.
+    if let Some(resume) = args.resume {
+        let script = ScriptRun::open(resume, &run.session, options.sandbox)?;
+        run.supervisor.journalled = Some(script.clone());
+        let exit = run.serve(script.responder(pass_through)).await?;
+        return Ok(script.conclude(exit));
+    }
     run.serve(pass_through).await
 }

@@ -5,9 +5,7 @@ use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use anyhow::{Context, anyhow};
-use ghpace_core::unstable::{
-    CallOptionsExt, Looks, Outlook, PacerExt, endpoint_of, outlook, relay,
-};
+use ghpace_core::unstable::{CallOptionsExt, Looks, Outlook, PacerExt, endpoint_of, outlook};
 use ghpace_core::{ApiUrl, CallOptions, Error, Pacer, Payload};
 use http::{Request, request};
 use serde_json::json;
@@ -16,7 +14,7 @@ use super::RunOptions;
 use super::file::{Plan, PlanError, Step};
 use super::fill;
 use super::forecast::QuotaUse;
-use super::journal::{Access, Header, Journal, Keys, State};
+use super::journal::{Access, Header, Journal, Keys, State, name_of_api};
 use super::lint::{self, Lint};
 use super::schedule::Kind;
 use super::sequencer::{Nature, Task};
@@ -241,12 +239,7 @@ impl Target {
         Ok(head)
     }
 
-    /// What a journal is bound to. The built-in sandbox has another port each time, and its journal
-    /// must never pass for a record of real writes. A private relay's port changes too.
     fn name(&self) -> String {
-        match self.rehearsed_api {
-            Some(_) => "the built-in sandbox".into(),
-            None => relay::upstream(&self.api, |name| std::env::var(name).ok()).to_string(),
-        }
+        name_of_api(&self.api, self.rehearsed_api.is_some())
     }
 }

@@ -36,7 +36,7 @@ use self::diff::Diff;
 use self::execute::execute;
 use self::job::Job;
 use self::journal::SharedJournal;
-pub use self::journal::review;
+pub use self::journal::{review, script as script_journal};
 use self::output::Form;
 use self::preflight::Preflight;
 use self::progress::PlanProgress;

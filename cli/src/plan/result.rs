@@ -1,5 +1,6 @@
 //! What became of a line, and how that is printed.
 
+use std::collections::BTreeMap;
 use std::ops::Not;
 
 use base64::Engine;
@@ -47,6 +48,18 @@ impl Outcome {
     }
 }
 
+/// What a script's journal has left out of an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Withheld {
+    /// Those of GitHub's own short-lived URLs and tokens. All else is as it came.
+    Signatures,
+    /// They are masked wherever they stood.
+    Credentials,
+    /// All of it.
+    Body,
+}
+
 /// A result without its place in the plan. Journals store it in this form.
 #[derive(Debug, Deserialize, Serialize)]
 pub struct StepResult {
@@ -76,6 +89,14 @@ pub struct StepResult {
     body: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     body_base64: Option<String>,
+    /// A body that must be kept byte for byte, and is not one line of JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body_text: Option<String>,
+    /// Of an answer that a script was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub headers: Option<BTreeMap<String, String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub withheld: Option<Withheld>,
 }
 
 impl StepResult {
@@ -92,6 +113,9 @@ impl StepResult {
             next: None,
             body: None,
             body_base64: None,
+            body_text: None,
+            headers: None,
+            withheld: None,
         }
     }
 
@@ -136,6 +160,25 @@ impl StepResult {
             body: body.ok(),
             ..self
         }
+    }
+
+    /// Keeps `bytes` so that [`Self::exact_body`] gives them back.
+    pub fn with_exact_body(mut self, bytes: &[u8]) -> Self {
+        let Ok(text) = str::from_utf8(bytes) else {
+            return self.with_body(&HeaderMap::new(), bytes);
+        };
+        self.body = (one_line(text) == text)
+            .then(|| RawValue::from_string(text.into()).ok())
+            .flatten()
+            .filter(|json| json.get() != "null");
+        self.body_text = (self.body.is_none() && !text.is_empty()).then(|| text.into());
+        self
+    }
+
+    pub fn exact_body(&self) -> Option<Vec<u8>> {
+        let text = self.body().or(self.body_text.as_deref());
+        let binary = || BASE64.decode(self.body_base64.as_ref()?).ok();
+        text.map(Vec::from).or_else(binary)
     }
 
     /// Roughly the memory that it takes.

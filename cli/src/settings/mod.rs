@@ -48,7 +48,7 @@ pub struct Options {
     #[arg(long, env = "GHPACE_MAX_WAIT", value_name = "TIME", default_value = "15m", value_parser = values::max_wait)]
     pub max_wait: Duration,
 
-    /// Who goes first when work shares the limits [default: low for `batch`, else normal]
+    /// Who goes first when work shares the limits [default: low for `batch` and a journal, else normal]
     ///
     /// Low gives way to normal, but keeps one turn in five. It also leaves 5% of each minute's
     /// limits, and twice the reserve, so that a single call beside it need not wait.

@@ -1,7 +1,7 @@
 //! Telling a caller, as it changes, whether its write may have happened.
 
 use std::sync::Arc;
-use std::{fmt, io};
+use std::{fmt, io, mem};
 
 use crate::{Call, Command, Error, ErrorKind};
 
@@ -11,8 +11,10 @@ use crate::{Call, Command, Error, ErrorKind};
 /// proves to have done nothing. An error stops the call, so a journal can insist on recording first.
 #[derive(Clone)]
 pub struct WriteWatch {
-    changed: Arc<dyn Fn(bool) -> io::Result<()> + Send + Sync>,
+    pub(crate) changed: Arc<dyn Fn(bool) -> io::Result<()> + Send + Sync>,
     told: bool,
+    /// The attempt that it was told of has proved to have done nothing, which it has yet to hear.
+    did_nothing: bool,
 }
 
 impl WriteWatch {
@@ -21,18 +23,30 @@ impl WriteWatch {
         Self {
             changed: Arc::new(changed),
             told: false,
+            did_nothing: false,
         }
     }
 
     /// For a driver to call after each [`Call::step`], before it executes the command. On an error
     /// it must cancel the call instead.
     pub fn follow(&mut self, call: &Call, command: &Command) -> Result<(), Error> {
+        self.did_nothing |= self.told && !call.may_have_happened();
         // A store operation has to run whatever becomes of the call, so the news waits for it.
-        if call.may_have_happened() == self.told || matches!(command, Command::Store(_)) {
+        if matches!(command, Command::Store(_)) {
             return Ok(());
         }
-        self.told = !self.told;
-        (self.changed)(self.told).map_err(|cause| {
+        if mem::take(&mut self.did_nothing) {
+            self.tell(false)?;
+        }
+        if call.may_have_happened() && !self.told {
+            self.tell(true)?;
+        }
+        Ok(())
+    }
+
+    fn tell(&mut self, may_have_happened: bool) -> Result<(), Error> {
+        self.told = may_have_happened;
+        (self.changed)(may_have_happened).map_err(|cause| {
             Error::new(ErrorKind::Aborted, "the write was stopped").caused_by(cause)
         })
     }

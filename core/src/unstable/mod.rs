@@ -48,6 +48,11 @@ pub fn outlook(api: &ApiUrl, head: &http::request::Parts, body: &[u8]) -> Option
     crate::reconcile::outlook(api, head, body)
 }
 
+/// Calls `watch` as a driver would, for another watch that takes its place.
+pub fn tell(watch: &crate::WriteWatch, may_have_happened: bool) -> std::io::Result<()> {
+    (watch.changed)(may_have_happened)
+}
+
 /// Whether `bytes` give `token` away.
 pub fn reveals(bytes: &[u8], token: &Token) -> bool {
     token.appears_in(bytes)

@@ -64,7 +64,7 @@ fn the_man_page_has_every_command_and_each_shared_option_once() {
             "{command}"
         );
     }
-    for option in ["--journal", "--rest-points", "--sandbox-penalty"] {
+    for option in ["--fail-fast", "--rest-points", "--sandbox-penalty"] {
         assert_eq!(
             page.matches(&format!(r"\fB{option}\fR")).count(),
             1,

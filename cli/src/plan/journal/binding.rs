@@ -25,7 +25,7 @@ impl Keys {
         // Journals hold this hash: a change to it needs a new journal version.
         let mut hash = Sha256::new();
         hash.update(step.canonical_form());
-        hash.update([u8::from(step.paginate), u8::from(step.upsert), 0]);
+        hash.update([u8::from(step.paginate), u8::from(step.upsert)]);
         for source in step.sources.iter().filter(|it| it.gives_values) {
             hash.update(self.all.get(source.index).map_or([0; 16], |key| key.0));
         }
@@ -63,10 +63,7 @@ impl Journal {
     /// Takes the journal for the plan that `header` names, whose lines have these `keys`.
     pub fn bind(&mut self, header: Header, keys: Vec<Key>) -> Result<(), JournalError> {
         let found = self.contents.header.as_ref().unwrap_or(&header);
-        if found.api != header.api {
-            let (found, wanted) = (found.api.clone(), header.api);
-            return Err(JournalError::OtherApi { found, wanted });
-        }
+        found.check_serves(&header)?;
         let slots = &self.contents.slots;
         let is_by_place = |slot: &Slot| slot.declared.is_none() && slot.state != State::Unsent;
         let mut by_key = Vec::new();
@@ -149,11 +146,7 @@ impl Journal {
             return Ok(());
         };
         match &self.contents.header {
-            None => {
-                self.file.set_len(0)?;
-                self.append(&binding.header, true)?;
-                self.sync_directory();
-            }
+            None => self.start(&binding.header)?,
             Some(header) if header.ghpace_journal < VERSION => self.raise_version()?,
             Some(_) => {}
         }
@@ -176,6 +169,7 @@ impl Journal {
                     line,
                     write,
                     request,
+                    sent: None,
                 };
                 file.write_all(&to_line(&Record::<&StepResult>::Step(number, declaration))?)?;
             }

@@ -2,9 +2,11 @@
 //!
 //! A *slot* is a journal's number for one line of the plan, which a `step` record declares. Version 1
 //! has no such records: its slots are the places of the lines in the one plan that its header names.
+//! In a script's journal, each request takes the next slot, and its line is that number plus one.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead};
+use std::ops::Not;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::de::IgnoredAny;
@@ -13,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{JournalError, State};
 use crate::plan::lines::{Line, LineEnding, Lines};
 use crate::plan::pages::Position;
-use crate::plan::result::{MAX_BODY, Outcome, StepResult};
+use crate::plan::result::{MAX_BODY, Outcome, StepResult, Withheld};
 
 pub const VERSION: u64 = 2;
 const MAX_HEADER: usize = 64 << 10;
@@ -30,6 +32,9 @@ pub struct Header {
     pub(super) api: String,
     /// The digest of the plan that it began with.
     pub(super) plan: String,
+    /// It records a script's requests, and has no plan.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(super) script: bool,
 }
 
 /// Stands for what a line asks for, and for which of the lines that ask for that it is.
@@ -59,6 +64,20 @@ pub struct Declaration {
     pub write: bool,
     /// For people.
     pub request: String,
+    /// Of a script's write, since no plan holds it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent: Option<SentRequest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct SentRequest {
+    pub method: String,
+    /// The path and the query, or the whole URL if it is not of the API.
+    pub url: String,
+    pub body: String,
+    /// A credential is masked in it, or its body only describes one that was large or binary.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub partial: bool,
 }
 
 /// A write that is about to leave.
@@ -74,6 +93,8 @@ pub struct Attempt {
 pub struct Slot {
     pub state: State,
     pub declared: Option<Declared>,
+    /// Of its answer.
+    pub withheld: Option<Withheld>,
 }
 
 #[derive(Clone, Copy)]
@@ -117,6 +138,21 @@ impl Header {
             ghpace_journal: VERSION,
             api: api.into(),
             plan: plan_digest.into(),
+            script: false,
+        }
+    }
+
+    /// Whether a journal with this header can record the run that `wanted` describes.
+    pub(super) fn check_serves(&self, wanted: &Self) -> Result<(), JournalError> {
+        let kind = |header: &Self| if header.script { "script" } else { "plan" };
+        if self.script != wanted.script {
+            let (found, wanted) = (kind(self), kind(wanted));
+            Err(JournalError::OtherKind { found, wanted })
+        } else if self.api != wanted.api {
+            let (found, wanted) = (self.api.clone(), wanted.api.clone());
+            Err(JournalError::OtherApi { found, wanted })
+        } else {
+            Ok(())
         }
     }
 
@@ -163,6 +199,7 @@ impl Slot {
     pub const UNUSED: Self = Self {
         state: State::Unsent,
         declared: None,
+        withheld: None,
     };
 }
 
@@ -216,9 +253,11 @@ impl Contents {
                     outcome,
                     status,
                     page,
+                    withheld,
                     ..
                 },
             ) => {
+                slot.withheld = withheld;
                 // A 401 did no work, so the step stands as it did before that attempt.
                 slot.state = match (outcome, status) {
                     (Outcome::Failed, Some(401)) => State::Unsent,

@@ -3,6 +3,7 @@
 mod binding;
 mod format;
 pub mod review;
+pub mod script;
 #[cfg(test)]
 mod tests;
 
@@ -13,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use ghpace_core::ApiUrl;
+use ghpace_core::unstable::relay;
 use parking_lot::Mutex;
 use serde::Serialize;
 
@@ -67,6 +70,11 @@ pub enum JournalError {
     Newer(u64),
     #[error("records a run against {found}, not {wanted}; name another journal")]
     OtherApi { found: String, wanted: String },
+    #[error("records the run of a {found}, not of a {wanted}; name another journal")]
+    OtherKind {
+        found: &'static str,
+        wanted: &'static str,
+    },
     #[error(
         "belongs to a different plan, or the plan has changed. Release 0.1.0 wrote it, so run it once with its plan as that was; after that, lines can be mended and added"
     )]
@@ -139,6 +147,16 @@ impl Journal {
     pub fn state(&self, index: usize) -> State {
         let slot = self.contents.slots.get(self.slot(index));
         slot.map_or(State::Unsent, |slot| slot.state)
+    }
+
+    /// An earlier run's attempt at a write that is in doubt. Version 1 recorded none.
+    /// With it comes the time until the next such attempt left, if one did.
+    pub fn attempt(&self, index: usize) -> Option<(Attempt, Option<Duration>)> {
+        let (attempts, slot) = (&self.contents.attempts, self.slot(index));
+        let own = *attempts.get(&slot)?;
+        let others = attempts.iter().filter(|(other, _)| **other != slot);
+        let gaps = others.filter_map(|(_, it)| it.time()?.duration_since(own.time()?).ok());
+        Some((own, gaps.min()))
     }
 
     /// On return, the record is on the disk.
@@ -226,13 +244,26 @@ impl Journal {
         Ok(())
     }
 
-    /// Makes a new file's name outlast a power cut, on the systems that can sync a directory.
-    fn sync_directory(&self) {
+    /// Gives a new file its header.
+    fn start(&mut self, header: &Header) -> io::Result<()> {
+        self.file.set_len(0)?;
+        self.append(header, true)?;
+        // This makes its name outlast a power cut, on the systems that can sync a directory.
         if let Ok(path) = self.path.canonicalize()
             && let Some(Ok(directory)) = path.parent().map(File::open)
         {
             directory.sync_all().ok();
         }
+        Ok(())
+    }
+}
+
+/// What a journal is bound to. The built-in sandbox has another port each time, and its journal
+/// must never pass for a record of real writes. A private relay's port changes too.
+pub fn name_of_api(api: &ApiUrl, is_sandbox: bool) -> String {
+    match is_sandbox {
+        true => "the built-in sandbox".into(),
+        false => relay::upstream(api, |name| std::env::var(name).ok()).to_string(),
     }
 }
 
@@ -256,15 +287,9 @@ impl SharedJournal {
         self.0.as_ref().map(|it| act(&mut it.lock())).transpose()
     }
 
-    /// An earlier run's attempt at a write that is in doubt. Version 1 recorded none.
-    /// With it comes the time until the next such attempt left, if one did.
+    /// As [`Journal::attempt`].
     pub fn attempt(&self, index: usize) -> Option<(Attempt, Option<Duration>)> {
-        let journal = self.0.as_ref()?.lock();
-        let (attempts, slot) = (&journal.contents.attempts, journal.slot(index));
-        let own = *attempts.get(&slot)?;
-        let others = attempts.iter().filter(|(other, _)| **other != slot);
-        let gaps = others.filter_map(|(_, it)| it.time()?.duration_since(own.time()?).ok());
-        Some((own, gaps.min()))
+        self.0.as_ref()?.lock().attempt(index)
     }
 
     /// Where a step's recorded pages are, and where they left off. One that `goes_on` starts again

@@ -29,6 +29,17 @@ fn open(path: &Path, access: Access) -> anyhow::Result<Journal> {
         .map_err(|error| usage(anyhow!("the journal {} {error}", path.display())))
 }
 
+impl Journal {
+    fn is_script(&self) -> bool {
+        self.contents.header.as_ref().is_some_and(|it| it.script)
+    }
+
+    /// What its numbers count.
+    fn noun(&self) -> &'static str {
+        if self.is_script() { "request" } else { "line" }
+    }
+}
+
 fn state_name(state: State) -> &'static str {
     match state {
         _ if state.is_in_doubt() => "in doubt",
@@ -102,7 +113,7 @@ pub fn show(path: &Path, as_json: bool, console: &Console) -> anyhow::Result<()>
         writeln!(
             out,
             "{}: {}",
-            plural(slots.len() as u64, "line"),
+            plural(slots.len() as u64, journal.noun()),
             counts.join(", ")
         )?;
     }
@@ -117,7 +128,11 @@ pub fn resolve(
 ) -> anyhow::Result<()> {
     let mut journal = open(path, Access::Append)?;
     let (number, slot) = find(&journal, line).map_err(usage)?;
-    let lacks_body = match (slot.state, resolution) {
+    let (noun, is_script) = (journal.noun(), journal.is_script());
+    let is_allowed = match (slot.state, resolution) {
+        (state, _) if state.is_in_doubt() => true,
+        // A script has no line that could be mended, so any of its answers can be dropped or replaced.
+        (State::Done { .. }, Resolution::Resend | Resolution::Done(Some(_))) if is_script => true,
         (
             State::Done {
                 outcome: Outcome::Ok,
@@ -127,9 +142,9 @@ pub fn resolve(
         ) => journal.answer_at(offset)?.body().is_none(),
         _ => false,
     };
-    if !(slot.state.is_in_doubt() || lacks_body) {
+    if !is_allowed {
         return Err(usage(anyhow!(
-            "line {line} is not in doubt: it is {}",
+            "{noun} {line} is not in doubt: it is {}",
             state_name(slot.state)
         )));
     }
@@ -148,7 +163,7 @@ pub fn resolve(
     recorded.context("cannot write to the journal")?;
     console.info(
         "resolved",
-        &format!("line {line}, {request}: {consequence}"),
+        &format!("{noun} {line}, {request}: {consequence}"),
     );
     Ok(())
 }
@@ -160,6 +175,7 @@ fn find(journal: &Journal, line: u64) -> anyhow::Result<(usize, Slot)> {
     }
     let found = slots().find(|(_, slot)| slot.declared.is_some_and(|it| it.line == line));
     found.with_context(|| {
-        format!("the journal has no line {line}; `ghpace journal show` lists them")
+        let noun = journal.noun();
+        format!("the journal has no {noun} {line}; `ghpace journal show` lists them")
     })
 }
