@@ -123,3 +123,13 @@ fn a_file_that_is_found_is_shaped_like_the_answer_to_its_write() {
     }
     assert_eq!(stage.github.summary().writes, 1);
 }
+
+/// A look goes by the time of the latest attempt.
+#[test]
+fn each_attempt_at_a_write_is_recorded_before_it_leaves() {
+    let stage = Stage::new();
+    stage.github.model().script("/issues", [Action::Drop]);
+    stage.run("--resend-missing", "issue A").exits(0);
+    assert_eq!(stage.journal().matches("{\"sent\":").count(), 2);
+    assert_eq!(stage.titles(), ["A"]);
+}
