@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::github::relay;
+use crate::usage::caller::Launch;
 use crate::{ApiUrl, Limits, Priority};
 
 /// A user's choices. The default talks to github.com, within its documented limits.
@@ -13,6 +14,10 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) max_wait: Duration,
     pub(crate) identity: Option<String>,
+    pub(crate) caller: Option<String>,
+    pub(crate) launch: Launch,
+    /// In percent.
+    pub(crate) share: Option<u8>,
     pub(crate) priority: Priority,
     pub(crate) cache_ttl: Option<Duration>,
     pub(crate) revalidate_graphql: Duration,
@@ -29,6 +34,9 @@ impl Default for Config {
             limits: Limits::default(),
             max_wait: Duration::from_secs(15 * 60),
             identity: None,
+            caller: None,
+            launch: Launch::default(),
+            share: None,
             priority: Priority::Normal,
             cache_ttl: Some(Duration::ZERO),
             revalidate_graphql: Duration::ZERO,
@@ -70,6 +78,21 @@ impl Config {
     /// its pacing and its pauses, since they may be one user's.
     pub fn identity(mut self, name: impl Into<String>) -> Self {
         self.identity = Some(name.into());
+        self
+    }
+
+    /// Names who makes the requests, in the store's counts and for a [share](Self::share). Without a
+    /// name, they go by the program that their `User-Agent` names.
+    pub fn caller(mut self, name: impl Into<String>) -> Self {
+        self.caller = Some(name.into());
+        self
+    }
+
+    /// Lets each [caller](Self::caller) take at most this many percent of the `core` and the `graphql`
+    /// budget between two resets, counting all processes on the store that have a share. Past that, its
+    /// requests wait for the reset.
+    pub fn share(mut self, percent: u8) -> Self {
+        self.share = Some(percent);
         self
     }
 

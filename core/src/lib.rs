@@ -57,6 +57,7 @@ mod tag;
 mod time;
 #[doc(hidden)]
 pub mod unstable;
+mod usage;
 
 pub use http;
 

@@ -45,6 +45,8 @@ pub struct CallOptions {
     pub(crate) ignores_last_page: bool,
     pub(crate) priority: Option<Priority>,
     pub(crate) caller: u64,
+    pub(crate) caller_name: Option<Box<str>>,
+    pub(crate) is_overhead: bool,
     pub(crate) cache_pool: Option<String>,
     pub(crate) cache_filter: Option<CacheFilter>,
     pub(crate) token: Option<Token>,

@@ -12,6 +12,7 @@ use ghpace_store::Store;
 
 use crate::drive::{Reporter, Services};
 use crate::hooks::SystemClock;
+use crate::last_usage::LastUsage;
 use crate::transport::Https;
 use crate::{Client, Clock, Credentials, Transport};
 
@@ -47,7 +48,8 @@ impl Builder {
     }
 
     /// Takes the API from `GITHUB_API_URL` or `GH_HOST`, or if neither is set from `config`, and its
-    /// token from [`find_token`]. With no token, requests are anonymous.
+    /// token from [`find_token`]. With no token, requests are anonymous. `GHPACE_CALLER` names
+    /// the [caller](Config::caller).
     ///
     /// # Errors
     ///
@@ -55,6 +57,8 @@ impl Builder {
     pub fn from_env(config: Config) -> Result<Self, Error> {
         let api = ApiUrl::discover(|name| env::var(name).ok())?;
         let api = api.unwrap_or_else(|| config.api_url().clone());
+        let caller = env::var("GHPACE_CALLER").ok().filter(|it| !it.is_empty());
+        let config = caller.into_iter().fold(config, Config::caller);
         let credentials = find_token(&api)?.map(|token| Box::new(token) as _);
         Ok(Self {
             credentials,
@@ -135,13 +139,13 @@ impl Builder {
             credentials: self.credentials,
             reporter,
         };
+        let config = self.config.relay_from(|name| env::var(name).ok());
+        let pacer = Pacer::new(config, capabilities, self.seed);
+        let services = Arc::new(services);
         Client {
-            pacer: Pacer::new(
-                self.config.relay_from(|name| env::var(name).ok()),
-                capabilities,
-                self.seed,
-            ),
-            services: Arc::new(services),
+            _last_usage: Arc::new(LastUsage(pacer.clone(), services.clone())),
+            pacer,
+            services,
         }
     }
 }

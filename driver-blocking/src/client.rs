@@ -8,6 +8,7 @@ use ghpace_core::{ApiUrl, CallOptions, Config, Error, Pacer, Pager, Status, Summ
 use http::{Request, Response};
 
 use crate::drive::Services;
+use crate::last_usage::LastUsage;
 use crate::{Body, Builder};
 
 /// A GitHub client that keeps within the limits. Clones are cheap, and share one limiter, across
@@ -19,6 +20,7 @@ use crate::{Body, Builder};
 pub struct Client {
     pub(crate) pacer: Pacer,
     pub(crate) services: Arc<Services>,
+    pub(crate) _last_usage: Arc<LastUsage>,
 }
 
 impl Client {

@@ -26,6 +26,7 @@ mod client;
 mod drive;
 mod heartbeat;
 mod hooks;
+mod last_usage;
 mod transport;
 
 #[cfg(feature = "app")]

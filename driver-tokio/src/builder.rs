@@ -17,6 +17,7 @@ use tower::{Service, ServiceExt};
 use crate::client::Transport;
 use crate::drive::Services;
 use crate::hooks::TokioClock;
+use crate::last_usage::LastUsage;
 use crate::transport::Https;
 use crate::{Body, Client, Clock, Credentials, PaceLayer};
 
@@ -56,7 +57,8 @@ impl Builder {
     }
 
     /// Takes the API from `GITHUB_API_URL` or `GH_HOST`, or if neither is set from `config`, and its
-    /// token from [`find_token`]. With no token, requests are anonymous.
+    /// token from [`find_token`]. With no token, requests are anonymous. `GHPACE_CALLER` names
+    /// the [caller](Config::caller).
     ///
     /// # Errors
     ///
@@ -64,6 +66,8 @@ impl Builder {
     pub fn from_env(config: Config) -> Result<Self, Error> {
         let api = ApiUrl::discover(|name| env::var(name).ok())?;
         let api = api.unwrap_or_else(|| config.api_url().clone());
+        let caller = env::var("GHPACE_CALLER").ok().filter(|it| !it.is_empty());
+        let config = caller.into_iter().fold(config, Config::caller);
         let token = find_token(&api)?;
         Ok(token
             .into_iter()
@@ -155,13 +159,13 @@ impl Builder {
             .heartbeat(self.services.store.is_some() && self.has_real_clock)
             .body_override(true)
             .ticks(Some(self.tick_interval));
+        let config = self.config.relay_from(|name| env::var(name).ok());
+        let pacer = Pacer::new(config, capabilities, self.seed);
+        let services = Arc::new(self.services);
         PaceLayer {
-            pacer: Pacer::new(
-                self.config.relay_from(|name| env::var(name).ok()),
-                capabilities,
-                self.seed,
-            ),
-            services: Arc::new(self.services),
+            _last_usage: Arc::new(LastUsage(pacer.clone(), services.clone())),
+            pacer,
+            services,
         }
     }
 }

@@ -12,6 +12,7 @@ use http::{Request, Response};
 use tower::{Layer, Service};
 
 use crate::drive::Services;
+use crate::last_usage::LastUsage;
 use crate::{Body, Builder};
 
 /// Puts a service's requests under one limiter. Clones are cheap, and share it.
@@ -22,6 +23,7 @@ use crate::{Body, Builder};
 pub struct PaceLayer {
     pub(crate) pacer: Pacer,
     pub(crate) services: Arc<Services>,
+    pub(crate) _last_usage: Arc<LastUsage>,
 }
 
 /// For github.com, with no token of its own and no store. [`Builder::layer`] makes any other.

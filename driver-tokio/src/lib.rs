@@ -27,6 +27,7 @@ mod builder;
 mod client;
 mod drive;
 mod hooks;
+mod last_usage;
 mod layer;
 #[cfg(feature = "reqwest")]
 mod middleware;

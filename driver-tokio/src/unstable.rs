@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use ghpace_core::unstable::PacerExt;
+use ghpace_core::unstable::{FLUSHES_IN_A_ROW, PacerExt, Usage, UsageExt};
 
 pub use crate::read_limit::{ReadLimit, ReadPermits};
 pub use crate::shortcut::Shortcut;
@@ -33,10 +33,22 @@ pub async fn refresh(client: &Client) -> bool {
     is_tried
 }
 
-/// Tells the store of writes that it missed in an outage. See [`PacerExt::catch_up`].
+/// Tells the store of writes that it missed in an outage, and of counts that no call has carried
+/// there. See [`PacerExt::catch_up`] and [`UsageExt::flush_usage`].
 pub async fn catch_up(client: &Client, last_chance: bool) {
     let op = client.pacer().catch_up(now(client), last_chance);
     client.layer.execute(op).await;
+    for _ in 0..FLUSHES_IN_A_ROW {
+        let op = client.pacer().flush_usage(now(client), last_chance);
+        client.layer.execute(op).await;
+    }
+}
+
+/// What all the processes on the store have counted. `None` if it is out of reach.
+pub async fn usage(client: &Client) -> Option<Usage> {
+    let op = client.layer.services.store(client.pacer().read_usage());
+    let op = op.await.ok()?;
+    client.pacer().usage(now(client), op)
 }
 
 /// The start of `body` that is in memory.

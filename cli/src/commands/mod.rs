@@ -73,7 +73,7 @@ pub enum Command {
     /// List and revoke the callers of a team's relay
     #[command(subcommand, after_help = team::EXAMPLES)]
     Team(team::Command),
-    /// Show the budgets, any pause, the write window and the cache
+    /// Show the budgets, any pause and the cache, or who spends the quota
     Status(status::Args),
     /// Manage the cache of answers
     #[command(subcommand, after_help = cache::EXAMPLES)]

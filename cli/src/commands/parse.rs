@@ -62,6 +62,7 @@ fn parse() -> anyhow::Result<Cli> {
     if let super::Command::Shim(_) = cli.command {
         (cli.options.revalidate_graphql).get_or_insert(shim::REVALIDATE_GRAPHQL);
     }
+    cli.options.callers.are_strangers = matches!(cli.command, super::Command::Serve(_));
     Ok(cli)
 }
 

@@ -233,6 +233,7 @@ impl<A: Responder> Relay<A> {
                 let metrics = self.telemetry.metrics(
                     &client.status().await,
                     &client.summary(),
+                    client.pacer(),
                     self.queue.waiting(),
                     &self.responder.pool().await,
                 );

@@ -3,6 +3,8 @@
 use std::sync::atomic::AtomicU64;
 use std::time::Instant;
 
+use ghpace_core::Pacer;
+use ghpace_core::unstable::{Counts, Grouping, UsageExt};
 use ghpace_tokio::{Body, Receipt, Source, Status, Summary};
 use http::header::AUTHORIZATION;
 use http::{Method, Response, request};
@@ -27,6 +29,7 @@ const DURATION_BUCKETS: [f64; 10] = [0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 60
 const MIN_SECRET_LENGTH: usize = 16;
 
 type Gauges = Family<Vec<(&'static str, String)>, Gauge<u64, AtomicU64>>;
+type Counters = Family<[(&'static str, String); 1], Counter<f64, AtomicU64>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Series {
@@ -77,6 +80,7 @@ impl Telemetry {
         &self,
         status: &Status,
         summary: &Summary,
+        pacer: &Pacer,
         waiting: u32,
         pool: &[IdentityStatus],
     ) -> String {
@@ -117,9 +121,43 @@ impl Telemetry {
         let help = "What is left of a primary budget";
         registry.register("budget_remaining", help, remaining);
         register_pool(&mut registry, pool);
+        for grouping in Grouping::ALL {
+            register_usage(&mut registry, grouping, &pacer.own_usage(grouping));
+        }
         let mut text = String::new();
         encode(&mut text, &registry).map_or_else(|_| String::new(), |()| text)
     }
+}
+
+/// The core bounds the number of names.
+fn register_usage(registry: &mut Registry, grouping: Grouping, rows: &[(String, Counts)]) {
+    let label = grouping.as_str();
+    let mut register = |name: &str, help: &str, count: fn(&Counts) -> f64| {
+        let counters = Counters::default();
+        for (value, counts) in rows {
+            // The encoder does not escape a label, and a name holds no line break.
+            let value = value.replace('\\', r"\\").replace('"', "\\\"");
+            counters
+                .get_or_create(&[(label, value)])
+                .inc_by(count(counts));
+        }
+        registry.register(
+            format!("{label}_{name}"),
+            format!("{help}, by {label}"),
+            counters,
+        );
+    };
+    register("requests", "Requests", |it| it.requests as f64);
+    register("quota_spent", "Quota spent", |it| it.spent as f64);
+    register("quota_saved", "Answers that cost no quota", |it| {
+        it.saved as f64
+    });
+    register("waited_seconds", "Time waited", |it| {
+        it.waited_millis as f64 / 1000.0
+    });
+    register("refusals", "Refusals under a limit", |it| {
+        it.refusals as f64
+    });
 }
 
 fn register_pool(registry: &mut Registry, pool: &[IdentityStatus]) {

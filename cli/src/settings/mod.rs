@@ -1,5 +1,6 @@
 //! The options that every command takes, before or after its name.
 
+mod caller;
 mod file;
 mod limits;
 mod relay;
@@ -16,6 +17,7 @@ use clap::{ArgMatches, ValueHint};
 use etcetera::BaseStrategy;
 use ghpace_tokio::{ApiUrl, Config, Store};
 
+use self::caller::CallerOptions;
 use self::file::Setting;
 pub use self::file::{ConfigFile, read_if_present};
 use self::limits::LimitOptions;
@@ -136,6 +138,9 @@ pub struct Options {
     allow_plain_http: bool,
 
     #[command(flatten)]
+    pub callers: CallerOptions,
+
+    #[command(flatten)]
     pub member: MemberOptions,
 
     #[command(flatten)]
@@ -246,6 +251,7 @@ impl Options {
             .stale_if_error(self.stale_if_error.unwrap_or_default())
             .allow_plain_http(self.allow_plain_http);
         let config = self.identity.iter().fold(config, Config::identity);
+        let config = self.callers.apply(config);
         if self.no_cache {
             config.no_cache()
         } else {

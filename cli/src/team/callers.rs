@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use ghpace_core::unstable::CallOptionsExt;
 use ghpace_tokio::{ApiUrl, Body, Token};
 use http::header::{AUTHORIZATION, CACHE_CONTROL};
 use http::{HeaderMap, HeaderValue, Request, Response, StatusCode};
@@ -178,7 +179,8 @@ Denial::new(StatusCode::BAD_GATEWAY, "no_answer", message)
         let request = Request::get(join_segments(["orgs", &self.org, list, user]));
         let request = request.header(CACHE_CONTROL, "no-store").body(())?;
         let owner = Some(self.org.as_str()).filter(|org| self.pool.serves(org));
-        let (answer, _) = self.pool.fetch(owner, &request, &no_wait_options()).await?;
+        let options = no_wait_options().overhead();
+        let (answer, _) = self.pool.fetch(owner, &request, &options).await?;
         match answer.head.status {
             status if status.is_server_error() => Err(Denial::unverified()),
             status => Ok(status),

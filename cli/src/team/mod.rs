@@ -132,8 +132,7 @@ impl Team {
         };
         let result = match AllowedRead::of(self.client.api(), request) {
             Some(read) if !holds_token(&read) => {
-                self.serve(read, headers, who.caller.user_id, &who.roster)
-                    .await
+                self.serve(read, headers, &who.caller, &who.roster).await
             }
             _ => Err(Denial::unserved(
                 "not_listed",

@@ -216,6 +216,7 @@ impl Lookup {
         let next_second = Duration::from_secs(age.as_secs()) + SECOND;
         answer.head.extensions.insert(Freshness {
             scope: scope.clone(),
+            labels: None,
             repository: self.profile.repository,
             last_write,
             until: synced.began + next_second.min(self.ttl).saturating_sub(age),

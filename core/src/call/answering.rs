@@ -220,6 +220,10 @@ impl Step<'_> {
         let summary = &mut self.run().summary;
         summary.quota_spent += u64::from(is_spent);
         summary.quota_saved += u64::from(settlement.saved);
+        // A request that was given up on has most likely been charged for.
+        let may_be_spent = is_spent || (is_metered && settlement.observation.is_none());
+        let spent = self.count_attempt(&settlement, may_be_spent);
+        self.spend_share(&settlement, spent);
         settlement.pause = self.ledger().pause_after(&settlement, limits);
         let lesson = self
             .ledger()

@@ -18,6 +18,7 @@ impl Step<'_> {
         if let Some(place) = place {
             self.leave_lane(place);
         }
+        self.count_end(Some(&result));
         if self.progress.has_unsent_changes {
             return self.sync(Vec::new(), AfterSync::End(result.into()));
         }
@@ -59,6 +60,7 @@ impl Step<'_> {
         if let Some(place) = place {
             self.leave_lane(place);
         }
+        self.count_end(None);
         (self.progress.has_unsent_changes, self.unregister())
     }
 

@@ -11,6 +11,7 @@
 
 mod answering;
 mod compound;
+mod counting;
 mod delivering;
 mod effect;
 mod ending;
@@ -21,6 +22,7 @@ pub(crate) mod reply;
 mod request;
 mod retrying;
 mod sending;
+mod share;
 mod stage;
 mod syncing;
 mod waiting;
@@ -57,6 +59,8 @@ struct Progress {
     id: CallId,
     began: Moment,
     waits: Waits,
+    tally: counting::Tally,
+    drawing: share::Drawing,
     effect: Effect,
     /// When the first attempt that may have taken effect was sent.
     left_at: Moment,
@@ -94,6 +98,8 @@ impl SingleCall {
                 id: CallId::default(),
                 began: Moment::default(),
                 waits: Waits::new(&pacer, &request.options),
+                tally: counting::Tally::default(),
+                drawing: share::Drawing::default(),
                 effect: Effect::new(request.profile.class),
                 left_at: Moment::default(),
                 retries: Retries::default(),

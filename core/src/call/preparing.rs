@@ -123,8 +123,9 @@ impl Step<'_> {
         lookup.loaded(synced, writes, self.progress.began, &self.request.scope)
     }
 
-    pub(super) fn deliver_hit(&mut self, place: Option<Place>, answer: Answer) -> Transition {
+    pub(super) fn deliver_hit(&mut self, place: Option<Place>, mut answer: Answer) -> Transition {
         self.run().summary.quota_saved += 1;
+        self.count_hit(&mut answer);
         // The count waits for the next entry in the log, unless there may be none for a while.
         let is_last_call = self.engine.signals.calls() == 1;
         let host = self.engine.host(&self.request.scope.host);

@@ -66,7 +66,7 @@ impl Step<'_> {
             let demand = self.demand(Mode::Alone);
             self.ledger().last_account = Some(demand.account);
             let scope = &self.request.scope;
-            let lane = queue::lane_of(&demand, &scope.identity, self.request.options.caller);
+            let lane = queue::lane_of(&demand, &scope.identity, self.lane_caller());
             self.engine
                 .host(&scope.host)
                 .lanes
@@ -116,7 +116,8 @@ impl Step<'_> {
         let demand = self.demand(mode);
         let ledger = self.ledger();
         let applicant = ledger.applicant(demand, queued.place.lane, queued.rank);
-        match ledger.verdict(applicant, None, mode, limits) {
+        let verdict = ledger.verdict(applicant, None, mode, limits);
+        match self.within_share(&demand, verdict) {
             // A claim is checked against the store anyway, so it need not wait for a look first.
             Verdict::Go => self.claim(queued.place, applicant),
             Verdict::Duplicate(Some(lease)) => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use http::header::{
     ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, COOKIE, PROXY_AUTHORIZATION, RANGE, USER_AGENT,
 };
-use http::{HeaderValue, Method, request};
+use http::{HeaderMap, HeaderValue, Method, request};
 
 use crate::cache::{self, Lookup, Sharing};
 use crate::engine::Scope;
@@ -15,7 +15,11 @@ use crate::github::lag::{self, BodyTags};
 use crate::github::request::Profile;
 use crate::github::request::redirect::Hop;
 use crate::github::routes::Route;
-use crate::{Account, ApiUrl, CallOptions, Error, ErrorKind, Pacer, Payload, Priority, Token};
+use crate::usage::caller::{self, Caller};
+use crate::usage::query::Query;
+use crate::{
+    Account, ApiUrl, CallOptions, Config, Error, ErrorKind, Pacer, Payload, Priority, Token,
+};
 
 /// GitHub refuses a request that has none.
 const DEFAULT_USER_AGENT: &str = concat!("ghpace/", env!("CARGO_PKG_VERSION"));
@@ -32,6 +36,9 @@ pub(super) struct Request {
     /// What a write's body calls the things that it makes.
     pub(super) names: Vec<String>,
     pub(super) body_tags: BodyTags,
+    /// Kept only where it may be counted.
+    pub(super) graphql: Option<Query>,
+    caller_header: Option<HeaderValue>,
     /// Whether a redirect has led away from the origin that the caller named.
     pub(super) left_origin: bool,
     /// A hash of the body, if it is a read that is asked for by its body, as a GraphQL query is.
@@ -68,6 +75,7 @@ impl Request {
             && !profile.class.is_write()
             && (profile.is_graphql() || head.method == Method::POST)
             && !profile.route.is_some_and(Route::returns_a_token);
+        let is_counted = capabilities.store || pacer.shared.config.share.is_some();
         let mut request = Self {
             credential: Credential {
                 account: Account::of_header(own),
@@ -93,6 +101,11 @@ impl Request {
             },
             names: lag::names_in(&profile, body),
             body_tags: BodyTags::of(&profile, body),
+            graphql: match body {
+                Payload::Bytes(bytes) if is_counted && profile.is_graphql() => Query::of(bytes),
+                _ => None,
+            },
+            caller_header: head.headers.remove(caller::HEADER),
             lookup: None,
             left_origin: false,
             head,
@@ -105,6 +118,19 @@ impl Request {
             None => request.plan_lookup(pacer),
         }
         request
+    }
+
+    pub(super) fn caller<'a>(&'a self, config: &'a Config) -> Caller<'a> {
+        let header = self.caller_header.as_ref();
+        Caller::of(&self.options, header, &self.head.headers, config)
+    }
+
+    /// Tells a ghpace relay the name that the caller was given, if any.
+    pub(super) fn name_caller(&self, headers: &mut HeaderMap, config: &Config) {
+        let name = caller::given_name(&self.options, self.caller_header.as_ref(), config);
+        if let Some(name) = name.and_then(|name| HeaderValue::from_bytes(name).ok()) {
+            headers.insert(caller::HEADER, name);
+        }
     }
 
     /// Refuses a request that must not be sent.

@@ -24,6 +24,8 @@ impl Step<'_> {
         let ledger = self.ledger();
         ledger.give_up_place(place.lane);
         ledger.claim(lease, applicant.demand);
+        self.reserve_share(&applicant.demand);
+        self.end_counting_wait();
         self.claims_changed();
         // A write is noted before as well as after, in case this process does not live to see after.
         self.note_write();
@@ -98,10 +100,8 @@ impl Step<'_> {
         let mode = self.engine.mode(&self.request.scope.host);
         claim.applicant.demand = self.demand(mode);
         let applicant = claim.applicant;
-        match self
-            .ledger()
-            .verdict(applicant, Some(claim.lease), mode, limits)
-        {
+        let verdict = (self.ledger()).verdict(applicant, Some(claim.lease), mode, limits);
+        match self.within_share(&applicant.demand, verdict) {
             Verdict::Go => self.send(claim),
             Verdict::Duplicate(_) | Verdict::Wait(_) => {
                 let place = self.withdraw(claim);
@@ -117,6 +117,7 @@ impl Step<'_> {
 
     pub(super) fn release(&mut self, lease: LeaseId) {
         self.ledger().release(lease);
+        self.release_share();
         self.claims_changed();
         let (host, signals) = self.engine.host_and_signals(&self.request.scope.host);
         host.lanes.wake_after(lease, signals);
@@ -140,6 +141,7 @@ impl Step<'_> {
         let mut head = self.request.head.clone();
         if self.engine.host(&self.request.scope.host).is_relay {
             relay::instruct(&mut head.headers, self.config, self.request.priority);
+            self.request.name_caller(&mut head.headers, self.config);
         }
         if let Some(lookup) = &mut self.request.lookup {
             lookup.condition(&mut head.headers);

@@ -90,6 +90,9 @@ impl Step<'_> {
                 self.engine.link.retry_now(self.now);
                 self.sync(Vec::new(), AfterSync::End(result))
             }
+            AfterSync::End(result) if synced.is_some() && self.engine.meter.take_on_fold() => {
+                self.sync(Vec::new(), AfterSync::End(result))
+            }
             AfterSync::End(result) => self.finish(*result),
         }
     }

@@ -65,7 +65,9 @@ impl Step<'_> {
         if let Err(error) = self.may_wait(&sleeper, hold) {
             return self.end(sleeper.into_place(), Err(error));
         }
+        self.begin_counting_wait(&sleeper);
         if self.progress.has_unsent_changes {
+            self.deliver_usage_before(hold.map(|hold| hold.until));
             return self.sync(Vec::new(), AfterSync::Wake(sleeper));
         }
 

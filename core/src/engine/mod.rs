@@ -5,6 +5,7 @@ mod host;
 pub(crate) mod run;
 mod signals;
 mod syncing;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use crate::sharing::link::Link;
 use crate::sharing::replica::Replica;
 use crate::tag::Tag;
 use crate::time::{Moment, SECOND};
+use crate::usage::meter::Meter;
 use crate::{ApiUrl, Capabilities, Config, Status};
 
 /// Above this many hosts, the idle ones are forgotten.
@@ -53,6 +55,7 @@ pub(crate) struct Engine {
     pub(crate) runs: BTreeMap<u64, Run>,
     pub(crate) signals: Signals,
     pub(crate) link: Link,
+    pub(crate) meter: Meter,
     pub(crate) recent_answers: RecentAnswers,
     pub(crate) memory: LoadLimit,
     /// The warnings about answers that have been given, by endpoint and text.
@@ -73,6 +76,7 @@ impl Engine {
             runs: BTreeMap::new(),
             signals: Signals::default(),
             link: Link::default(),
+            meter: Meter::new(seed),
             recent_answers: RecentAnswers::default(),
             memory: LoadLimit::default(),
             warned: BTreeSet::new(),

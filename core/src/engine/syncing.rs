@@ -33,6 +33,7 @@ impl Engine {
             wanted.extend(self.hosts.get_key_value(host).map(|(host, _)| host.clone()));
         }
         let mut op = self.publish(|host| wanted.contains(host));
+        self.meter.attach(&mut op, self.now);
         let keys: BTreeSet<_> = self.link.waiters().flat_map(|it| &it.keys).collect();
         for key in keys {
             op.push(
@@ -92,7 +93,8 @@ impl Engine {
         let issued = op.issued;
         if issued.is_none_or(|(number, _)| self.link.accepts(number)) {
             let took = issued.map_or(Duration::ZERO, |(_, began)| self.now.since(began));
-            match (op.into_slots(), issued) {
+            let slots = op.into_slots().map(|slots| self.meter.receive(slots));
+            match (slots, issued) {
                 (Err(cause), _) => self.lose_store(cause, took),
                 (Ok(slots), Some((number, _))) => self.take_in(slots, number, took),
                 (Ok(_), None) => {}
@@ -149,7 +151,7 @@ impl Engine {
                 }
                 Job::ReadOld(identity, found) => replica.read_old(identity, found),
                 Job::RetireOld(identity) => replica.read_old(identity, None),
-                Job::Load(..) | Job::Save(_) => None,
+                Job::Load(..) | Job::Save(_) | Job::Usage(_) => None,
             };
             if let Some(fact) = import {
                 host.record(&fact, now, limits);

@@ -19,7 +19,7 @@ const RESET_JITTER: u64 = 1;
 /// The real reset may lie this far from the one that is reckoned from whole seconds.
 const RESET_MARGIN: Duration = Duration::from_secs(2);
 /// The budgets that last an hour. The others that are in common use last a minute.
-const HOURLY: [&str; 2] = ["core", "graphql"];
+pub(super) const HOURLY: [&str; 2] = ["core", "graphql"];
 /// A query is not held for a cost above one part in this many of the budget, since such an estimate
 /// more likely holds another client's spending.
 const CREDIBLE_COST_DIVISOR: u32 = 20;
@@ -44,7 +44,7 @@ pub(super) struct Budget {
     pub(super) resource: Tag,
     name: String,
     /// The last limit read, which holds again after a reset. `None` if answers carry no budget.
-    limit: Option<u32>,
+    pub(super) limit: Option<u32>,
     /// Usually one, but GitHub can keep two for one token, each for its own endpoints.
     periods: Vec<Period>,
     backoff: Backoff,
@@ -223,6 +223,16 @@ impl Budget {
         self.periods
             .iter()
             .min_by_key(|period| (!period.governs(endpoint), period.remaining))
+    }
+
+    /// How the period that `endpoint` draws on stands.
+    pub(super) fn reading(&self, endpoint: Tag, now: Moment) -> Option<Reading> {
+        self.period_of(endpoint).map(|period| Reading {
+            limit: period.limit,
+            remaining: period.remaining,
+            reset: period.reset,
+            lasts: period.ends.since(now),
+        })
     }
 
     /// Returns how far the count has fallen since the lowest reading of the same period.

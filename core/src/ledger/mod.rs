@@ -12,6 +12,7 @@ mod ceilings;
 mod claims;
 mod creations;
 mod estimates;
+mod inspect;
 mod notes;
 mod outage;
 mod points;

@@ -57,7 +57,7 @@ pub(super) struct Ticket {
     rank: Rank,
     pub(super) demand: Demand,
     #[serde(with = "stored_limit")]
-    held_by: Option<Limit>,
+    pub(super) held_by: Option<Limit>,
     pub(super) due: Moment,
     pub(super) expires: Moment,
     /// For the first of low priority, the count of normal turns when it became first.
@@ -253,7 +253,7 @@ mod stored_limit {
 
     use crate::Limit::{self, *};
 
-    const STORED: [Limit; 9] = [
+    const STORED: [Limit; 10] = [
         Primary,
         Secondary,
         Budget,
@@ -263,6 +263,7 @@ mod stored_limit {
         NotifySpacing,
         Points,
         ServerTime,
+        Share,
     ];
 
     pub(super) fn serialize<S: Serializer>(

@@ -1,8 +1,10 @@
-//! What a user is told: of waits, of the limits, and of each answer.
+//! What a user is told: of waits, of the limits, of usage, and of each answer.
 
 pub(crate) mod countdown;
 pub(crate) mod receipt;
 pub(crate) mod status;
+pub(crate) mod usage;
+pub(crate) mod waiting;
 
 use std::time::Duration;
 
@@ -91,6 +93,8 @@ pub enum Limit {
     PollInterval,
     /// A write may have happened, and is about to be looked for again.
     Settling,
+    /// The caller has taken its [share](crate::Config::share) of a primary budget.
+    Share,
 }
 
 impl Limit {
@@ -104,10 +108,11 @@ impl Limit {
                 | Self::Hourly
                 | Self::Outage
                 | Self::PollInterval
+                | Self::Share
         )
     }
 
-    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly`, `outage`, `poll` or `pacing`.
+    /// Its name in JSON: `primary`, `secondary`, `budget`, `hourly`, `outage`, `poll`, `share` or `pacing`.
     pub fn kind(self) -> &'static str {
         match self {
             Self::Primary => "primary",
@@ -116,6 +121,7 @@ impl Limit {
             Self::Hourly => "hourly",
             Self::Outage => "outage",
             Self::PollInterval => "poll",
+            Self::Share => "share",
             _ => "pacing",
         }
     }
@@ -126,6 +132,7 @@ impl Limit {
             Self::Primary => "Primary rate limit",
             Self::Secondary => "Secondary rate limit",
             Self::Budget => "Budget nearly spent",
+            Self::Share => "Caller's share spent",
             Self::Hourly => "Hourly content limit",
             Self::WriteRate | Self::WriteWindow | Self::NotifySpacing => "Pacing writes",
             Self::Points => "Pacing an endpoint",

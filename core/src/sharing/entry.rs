@@ -14,6 +14,7 @@ use crate::cache::Changes;
 use crate::ledger::{CeilingUpdate, Claims, Creation, Failure, ProcessId, Settlement};
 use crate::tag::Tag;
 use crate::time::Moment;
+use crate::usage::shares::Draw;
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Frame<'a> {
@@ -67,6 +68,7 @@ pub(crate) enum LedgerFact {
     /// These notes hold for so long.
     Noted(Vec<Tag>, Duration),
     Created(Creation),
+    Drew(Draw),
 }
 
 /// Those of an author's limits that decide how long its facts count.

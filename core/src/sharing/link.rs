@@ -89,6 +89,10 @@ impl Link {
         self.retry_at
     }
 
+    pub(crate) fn round_trip(&self) -> Duration {
+        self.round_trip
+    }
+
     /// Makes the next try due now.
     pub(crate) fn retry_now(&mut self, now: Moment) {
         self.retry_at = self.retry_at.map(|at| at.min(now));

@@ -143,6 +143,10 @@ pub(crate) fn payload(value: &impl Serialize) -> Vec<u8> {
     bytes
 }
 
+pub(crate) fn frame_size(payload: &[u8]) -> usize {
+    size_of::<u32>() + size_of::<u64>() + payload.len()
+}
+
 fn frame(payload: &[u8], clock: Duration) -> Vec<u8> {
     let length = u32::try_from(payload.len()).unwrap_or(u32::MAX);
     [

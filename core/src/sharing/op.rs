@@ -10,6 +10,7 @@ use super::replica::Exchange;
 use crate::cache::{LoadLimit, Loaded};
 use crate::github::api_url::Origin;
 use crate::time::Moment;
+use crate::usage::inbox::UsageJob;
 
 /// A few accesses to a store, to be made in order. `ghpace-store` runs them.
 #[must_use]
@@ -59,6 +60,7 @@ pub(crate) enum Job {
     RetireOld(Option<Arc<str>>),
     Load(Loaded, LoadLimit),
     Save(Vec<u8>),
+    Usage(Box<UsageJob>),
 }
 
 impl StoreOp {
@@ -116,6 +118,7 @@ impl Slot {
                 self.fault = result.as_ref().err().cloned();
                 return result.ok().flatten();
             }
+            Job::Usage(job) => return job.apply(found, clock),
             Job::RetireOld(_) => return old().map(|_| record::retired()),
             Job::ReadOld(_, seen) => *seen = old().map(|bytes| (bytes.to_vec(), clock.into())),
             Job::Load(entry, memory) => {
@@ -130,7 +133,8 @@ impl Slot {
         match self.job {
             Job::Log(ref exchange) if exchange.append.entry.is_none() => Access::Read(self),
             Job::ReadOld(..) => Access::Read(self),
-            Job::Log(_) | Job::RetireOld(_) => Access::Update(self),
+            Job::Usage(ref job) if job.is_read() => Access::Read(self),
+            Job::Log(_) | Job::RetireOld(_) | Job::Usage(_) => Access::Update(self),
             Job::Load(..) => Access::Load(self),
             Job::Save(ref value) => Access::Save {
                 key: &self.key,
@@ -193,6 +197,7 @@ impl StoreOpExt for StoreOp {
 pub fn append_of(slot: &mut Slot) -> Option<&mut Append> {
     match &mut slot.job {
         Job::Log(exchange) => Some(&mut exchange.append),
+        Job::Usage(job) => job.append(),
         _ => None,
     }
 }

@@ -13,6 +13,7 @@ use crate::Limits;
 use crate::cache::Changes;
 use crate::ledger::{Ledger, ProcessId};
 use crate::time::Moment;
+use crate::usage::shares::Shares;
 
 /// Above this many identities, the idle ones are forgotten.
 const IDENTITIES_KEPT: usize = 64;
@@ -23,12 +24,14 @@ const AUTHORS_KEPT: usize = 128;
 const AUTHORS_SECTION: u32 = 0;
 const WRITES_SECTION: u32 = 1;
 const LEDGER_SECTION: u32 = 2;
+const SHARES_SECTION: u32 = 3;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct State {
     /// Requests that name no identity have the empty name.
     ledgers: BTreeMap<Arc<str>, Ledger>,
     pub(crate) writes: Changes,
+    pub(crate) shares: Shares,
     pub(super) authors: Authors,
     /// Sections of a later release's snapshot.
     unknown_sections: Vec<(u32, Vec<u8>)>,
@@ -126,6 +129,7 @@ impl State {
             LedgerFact::Failed(failure) => ledger.failed(*failure, age, limits),
             LedgerFact::Noted(tags, span) => ledger.note(tags, *span, age),
             LedgerFact::Created(creation) => ledger.note_creation(*creation),
+            LedgerFact::Drew(draw) => self.shares.count(draw, age, now),
             LedgerFact::Hits(hits) => ledger.quota_saved = ledger.quota_saved.saturating_add(*hits),
             LedgerFact::Imported(bytes, clock) => {
                 if let Some((old, _)) = record::decode(bytes) {
@@ -186,6 +190,8 @@ impl State {
         let mut sections = self.unknown_sections.clone();
         sections.push((AUTHORS_SECTION, record::to_bytes(&self.authors)));
         sections.push((WRITES_SECTION, record::to_bytes(&self.writes)));
+        let draws = Some(self.shares.draws(now)).filter(|draws| !draws.is_empty());
+        sections.extend(draws.map(|draws| (SHARES_SECTION, record::to_bytes(&draws))));
         for (identity, ledger) in self.ledgers(now, limits) {
             let mut ledger = ledger.clone();
             ledger.remove_claims_of(None);
@@ -210,6 +216,9 @@ impl State {
             match kind {
                 AUTHORS_SECTION => state.authors = record::from_bytes(bytes)?,
                 WRITES_SECTION => state.writes = record::from_bytes(bytes)?,
+                SHARES_SECTION => {
+                    state.shares = Shares::restored(record::from_bytes(bytes)?, age, now)
+                }
                 LEDGER_SECTION => {
                     let (identity, mut ledger): (_, Ledger) = record::from_bytes(bytes)?;
                     ledger.remove_claims_of(None);

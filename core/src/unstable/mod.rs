@@ -2,11 +2,13 @@
 
 mod options;
 mod pacer;
+mod usage;
 
 use std::time::Duration;
 
 pub use self::options::CallOptionsExt;
 pub use self::pacer::PacerExt;
+pub use self::usage::{FLUSHES_IN_A_ROW, UsageExt, launched};
 pub use crate::cache::Freshness;
 pub use crate::call::reply::judge_whole_body;
 pub use crate::github::pool::{Pool, PoolKey};
@@ -15,8 +17,11 @@ pub use crate::reconcile::{
     AcceptedRefusals, Difference, EarlierAttempt, FieldChange, Looks, Outlook, Purpose,
     Reconciliation,
 };
+pub use crate::report::usage::{BudgetHistory, BudgetPoint, Forecast, Usage, UsageStep};
+pub use crate::report::waiting::Queue;
 pub use crate::sharing::log::Append;
 pub use crate::sharing::op::{StoreOpExt, append_of};
+pub use crate::usage::{Counts, Grouping};
 use crate::{ApiUrl, Exceeded, Limit, StoreOp, Token, Wait};
 
 /// A wait that is sat out elsewhere, as by the caller of a relay.

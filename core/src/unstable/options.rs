@@ -10,6 +10,12 @@ pub trait CallOptionsExt {
     /// long queue does not starve the rest.
     fn caller(self, caller: u64) -> Self;
 
+    /// Counts the request under this name, whatever else it says of its caller.
+    fn caller_name(self, name: &str) -> Self;
+
+    /// Counts the request as ghpace's own: under no caller's name or share, and under no repository.
+    fn overhead(self) -> Self;
+
     /// Shares the cached answer among all credentials that name this pool. The caller vouches that
     /// each of them may see it.
     fn cache_pool(self, name: impl Into<String>) -> Self;
@@ -38,6 +44,16 @@ pub trait CallOptionsExt {
 impl CallOptionsExt for CallOptions {
     fn caller(mut self, caller: u64) -> Self {
         self.caller = caller;
+        self
+    }
+
+    fn caller_name(mut self, name: &str) -> Self {
+        self.caller_name = Some(name.into());
+        self
+    }
+
+    fn overhead(mut self) -> Self {
+        self.is_overhead = true;
         self
     }
 

@@ -7,6 +7,7 @@ use crate::github::request::Profile;
 use crate::sharing::entry::Fact;
 use crate::tag::Tag;
 use crate::time::Moment;
+use crate::usage::Counts;
 use crate::{Account, Capabilities, Config, Limits, Pacer, Payload, StoreOp};
 
 /// What the program asks of a [`Pacer`].
@@ -109,6 +110,9 @@ impl PacerExt for Pacer {
             return false;
         }
         host.count_hit(&hit.scope.identity);
+        if let Some(labels) = &hit.labels {
+            engine.meter.count(labels, &Counts::HIT, now);
+        }
         if let Some(run) = self.run.as_ref().and_then(|it| engine.runs.get_mut(&it.id)) {
             run.summary.quota_saved += 1;
         }

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 
 use self::machine::{Command, Origin, ReadMachine, Servable};
 use super::denial::Denial;
-use super::roster::Roster;
+use super::roster::{CallerRecord, Roster};
 use super::visibility::findings::{Proof, PublicRepo};
 use super::{Team, redact};
 use crate::http_syntax::offers_etag;
@@ -39,7 +39,7 @@ impl Team {
         &self,
         read: AllowedRead,
         headers: &HeaderMap,
-        user_id: u64,
+        member: &CallerRecord,
         roster: &Roster,
     ) -> Result<Served, Denial> {
         let mut machine = ReadMachine {
@@ -58,7 +58,7 @@ impl Team {
                     machine.on_proof(self.prove(&machine.read.repo, proof).await?)
                 }
                 Command::Fetch(repo, origin) => {
-                    match self.fetch(&machine, &repo, &origin, user_id).await? {
+                    match self.fetch(&machine, &repo, &origin, member).await? {
                         Some((answer, name)) => {
                             via = name;
                             let is_live = answer.source() == Some(Source::Fetched);
@@ -104,10 +104,11 @@ impl Team {
         machine: &ReadMachine<'_>,
         repo: &PublicRepo,
         origin: &Origin,
-        user_id: u64,
+        member: &CallerRecord,
     ) -> Result<Option<(BufferedResponse, String)>, Denial> {
         let read = &machine.read;
-        let mut options = no_wait_options().cache_pool(CACHE_POOL).caller(user_id);
+        let options = no_wait_options().cache_pool(CACHE_POOL);
+        let mut options = options.caller(member.user_id).caller_name(&member.user);
         if read.media == MediaType::Json {
             options = options.cache_filter(match read.is_release() {
                 true => redact::releases,

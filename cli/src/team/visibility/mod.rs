@@ -24,6 +24,8 @@ impl Team {
         // Each identity caches its own copy: GitHub gives a 304 for a redacted document only to the
         // token that fetched it.
         let options = no_wait_options().cache_filter(redact::document);
+        // The repository may be private, so its name must not reach the counts that all members see.
+        let options = options.overhead();
         let now = Instant::now();
         let mut command = self.findings.lock().begin(key, proof, now, serves);
         loop {
