@@ -16,6 +16,7 @@ pub struct Config {
     pub(crate) identity: Option<String>,
     pub(crate) caller: Option<String>,
     pub(crate) launch: Launch,
+    pub(crate) counts_usage: bool,
     /// In percent.
     pub(crate) share: Option<u8>,
     pub(crate) priority: Priority,
@@ -36,6 +37,7 @@ impl Default for Config {
             identity: None,
             caller: None,
             launch: Launch::default(),
+            counts_usage: true,
             share: None,
             priority: Priority::Normal,
             cache_ttl: Some(Duration::ZERO),

@@ -189,7 +189,8 @@ impl Step<'_> {
         let request = &*self.request;
         let is_to_github = request.scope.host == self.pacer.shared.home
             || request.credential.account != Account::ANONYMOUS;
-        if !is_to_github || self.engine.host(&request.scope.host).replica.is_none() {
+        let has_store = self.engine.host(&request.scope.host).replica.is_some();
+        if !(is_to_github && has_store && self.config.counts_usage) {
             return None;
         }
         let subject = Subject {

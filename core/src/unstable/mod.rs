@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use self::options::CallOptionsExt;
 pub use self::pacer::PacerExt;
-pub use self::usage::{FLUSHES_IN_A_ROW, UsageExt, launched};
+pub use self::usage::{FLUSHES_IN_A_ROW, UsageExt, launched, uncounted};
 pub use crate::cache::Freshness;
 pub use crate::call::reply::judge_whole_body;
 pub use crate::github::pool::{Pool, PoolKey};

@@ -43,6 +43,12 @@ pub fn launched(mut config: Config, parent: Option<String>, directory: Option<St
     config
 }
 
+/// Counts nothing, as the baseline of a benchmark.
+pub fn uncounted(mut config: Config) -> Config {
+    config.counts_usage = false;
+    config
+}
+
 impl UsageExt for Pacer {
     fn flush_usage(&self, now: Duration, last_chance: bool) -> Option<StoreOp> {
         let mut engine = self.shared.lock();

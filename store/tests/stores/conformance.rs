@@ -7,6 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use ghpace_store::{Backend, Store};
 
 pub use crate::logs::appends_are_those_of_the_core;
+pub use crate::usage::counts_add_up;
 
 pub type Open<'a> = &'a (dyn Fn() -> Store + Sync);
 
@@ -24,6 +25,7 @@ macro_rules! conformance {
             a_lower_limit_holds_from_the_next_save
             clearing_keeps_records
             appends_are_those_of_the_core
+            counts_add_up
         );
     };
     (@each $attributes:tt $with:ident: $($check:ident)*) => {

@@ -43,7 +43,8 @@ fn compare(store: &Store, op: StoreOp, seen: &mut Seen) -> StoreOp {
             let (Access::Read(slot) | Access::Update(slot)) = access else {
                 continue;
             };
-            let Some(append) = append_of(slot) else {
+            let is_usage = slot.key().starts_with("usage");
+            let Some(append) = append_of(slot).filter(|_| !is_usage) else {
                 continue;
             };
             seen.snapshots += u32::from(append.snapshot().is_some());

@@ -19,3 +19,5 @@ mod redis_server;
 mod spec;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(any(feature = "memory", feature = "redis", feature = "sqlite"))]
+mod usage;

@@ -1,6 +1,7 @@
 //! The benchmarks that call the libraries. `tests/benchmarks/run` builds and runs this.
 
 mod client;
+mod counting;
 mod github;
 mod pacer;
 
@@ -9,10 +10,11 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     match std::env::args().nth(1).as_deref() {
         Some("core") => pacer::cost(),
+        Some("counting") => counting::cost(),
         Some("labels") => pacer::labels(),
         Some("client") => client::beside_hyper(),
         _ => {
-            eprintln!("usage: ghpace-benchmarks core|labels|client");
+            eprintln!("usage: ghpace-benchmarks core|counting|labels|client");
             return ExitCode::from(2);
         }
     }

@@ -5,6 +5,7 @@ mod ending;
 mod help;
 mod state;
 mod structure;
+mod usage;
 
 use ghpace::sandbox::{Options, Sandbox};
 use ghpace_tests::{Program, program};

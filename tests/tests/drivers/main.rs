@@ -9,3 +9,4 @@ mod scenarios;
 #[allow(dead_code, reason = "the example's `main` is not run here")]
 mod smol_driver;
 mod transports;
+mod usage;

@@ -11,3 +11,4 @@ mod passing;
 mod rehearsing;
 mod shim;
 mod support;
+mod usage;

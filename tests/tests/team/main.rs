@@ -9,5 +9,6 @@ mod rig;
 mod secrets;
 mod serving;
 mod shared;
+mod usage;
 mod webhook;
 mod wire;
