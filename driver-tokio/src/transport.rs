@@ -1,6 +1,7 @@
 //! The default transport: HTTP/1.1 on hyper-util and rustls. It sends each request once.
 
 mod connect;
+pub(crate) mod dialer;
 mod gzip;
 mod stall;
 

@@ -8,6 +8,7 @@ use ghpace_core::unstable::{FLUSHES_IN_A_ROW, PacerExt, Usage, UsageExt};
 
 pub use crate::read_limit::{ReadLimit, ReadPermits};
 pub use crate::shortcut::Shortcut;
+pub use crate::transport::dialer::{DialedStream, Dialer};
 #[cfg(feature = "app")]
 use crate::{AppCredentials, Error, Token};
 use crate::{Body, Client};

@@ -11,8 +11,8 @@ use http::Uri;
 use http::uri::Scheme;
 use hyper_rustls::{ConfigBuilderExt, HttpsConnector, MaybeHttpsStream};
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
-use hyper_util::client::proxy::matcher::Matcher;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use rustls::{ClientConfig, RootCertStore};
 use tokio::net::TcpStream;
@@ -26,17 +26,17 @@ use super::stall::Watched;
 const LONGEST_CONNECT: Duration = Duration::from_secs(10);
 
 /// The outer TLS is with the server. The inner is with a proxy whose own URL is `https`.
-type Stream = MaybeHttpsStream<MaybeHttpsStream<TokioIo<TcpStream>>>;
+pub(crate) type Stream = MaybeHttpsStream<MaybeHttpsStream<TokioIo<TcpStream>>>;
 
 #[derive(Clone)]
-pub(super) struct Connector {
+pub(crate) struct Connector {
     proxies: Arc<Matcher>,
     system_trust: Arc<OnceCell<Arc<ClientConfig>>>,
     longest_stall: Duration,
 }
 
 impl Connector {
-    pub(super) fn from_env(longest_stall: Duration) -> Self {
+    pub(crate) fn from_env(longest_stall: Duration) -> Self {
         Self {
             proxies: Arc::new(Matcher::from_env()),
             system_trust: Arc::default(),
@@ -45,18 +45,33 @@ impl Connector {
         }
     }
 
-    async fn connect(self, target: Uri) -> Result<Stream, BoxError> {
+    /// The environment's proxy for `target`, if it has one.
+    pub(crate) fn proxy_for(&self, target: &Uri) -> Option<Intercept> {
+        self.proxies
+            .intercept(target)
+            .filter(|_| !is_loopback(target))
+    }
+
+    /// The stream has TLS if `target` is an `https` URL.
+    pub(crate) async fn connect(
+        &self,
+        target: Uri,
+        proxy: Option<Intercept>,
+    ) -> Result<Stream, BoxError> {
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
-        let Some(proxy) = self
-            .proxies
-            .intercept(&target)
-            .filter(|_| !is_loopback(&target))
-        else {
-            let direct = tcp.map_response(MaybeHttpsStream::Http);
+        let direct = tcp.clone().map_response(MaybeHttpsStream::Http);
+        let Some(proxy) = proxy else {
             return self.secured(direct, &target).await?.oneshot(target).await;
         };
+        if let Some(scheme @ ("socks5" | "socks5h")) = proxy.uri().scheme_str() {
+            let mut socks = SocksV5::new(proxy.uri().clone(), direct).local_dns(scheme == "socks5");
+            if let Some((user, password)) = proxy.raw_auth() {
+                socks = socks.with_auth(user.into(), password.into());
+            }
+            return self.secured(socks, &target).await?.oneshot(target).await;
+        }
         let mut tunnel = Tunnel::new(proxy.uri().clone(), self.secured(tcp, proxy.uri()).await?);
         if let Some(credentials) = proxy.basic_auth() {
             tunnel = tunnel.with_auth(credentials.clone());
@@ -101,8 +116,10 @@ impl Service<Uri> for Connector {
     }
 
     fn call(&mut self, target: Uri) -> Self::Future {
-        let (longest_stall, connecting) = (self.longest_stall, self.clone().connect(target));
+        let (longest_stall, connector) = (self.longest_stall, self.clone());
         Box::pin(async move {
+            let proxy = connector.proxy_for(&target);
+            let connecting = connector.connect(target, proxy);
             let stream = timeout(longest_stall.min(LONGEST_CONNECT), connecting).await;
             Ok(Watched::new(
                 stream.map_err(io::Error::from)??,

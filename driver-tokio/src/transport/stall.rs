@@ -16,7 +16,7 @@ use tokio::time::{Instant, Sleep, sleep};
 /// The runtime then gets as long again to notice what has arrived meanwhile.
 const CATCH_UP: Duration = Duration::from_millis(100);
 
-pub(super) struct Watched<T> {
+pub(crate) struct Watched<T> {
     stream: T,
     longest_stall: Duration,
     stalled_since: Option<Instant>,
