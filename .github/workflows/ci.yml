@@ -16,7 +16,10 @@ jobs:
   checks:
     runs-on: ubuntu-24.04
     # The script installs what it needs, as root on Debian.
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Some tests make a network namespace.
+      options: --privileged
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4

@@ -12,7 +12,10 @@ jobs:
   checks:
     runs-on: ubuntu-24.04
     # The script installs what it needs, as root on Debian.
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # Some tests make a network namespace.
+      options: --privileged
     timeout-minutes: 120
     env:
       FUZZ_SECONDS: 300

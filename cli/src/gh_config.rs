@@ -157,7 +157,8 @@ fn text(text: &str) -> Yaml {
     Yaml::String(text.into())
 }
 
-fn private_folder() -> io::Result<TempDir> {
+/// A temporary folder that only this user can open.
+pub fn private_folder() -> io::Result<TempDir> {
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));

@@ -5,8 +5,8 @@
 use std::time::{Duration, SystemTime};
 
 use arbitrary::Arbitrary;
-use ghpace_core::unstable::PacerExt;
 use ghpace_core::http::{Method, Request, Response};
+use ghpace_core::unstable::PacerExt;
 use ghpace_core::*;
 use ghpace_fuzz::{Patch, SECRET, Store};
 

@@ -41,7 +41,10 @@ fn url(text: &str) {
         return;
     };
     assert!(api.owns(&uri));
-    assert!(uri.path().ends_with(ghpace_core::unstable::endpoint_of(&api, uri.path())));
+    assert!(
+        uri.path()
+            .ends_with(ghpace_core::unstable::endpoint_of(&api, uri.path()))
+    );
     assert_eq!(api.resolve(&uri.to_string()).unwrap(), uri);
     if !endpoint.contains("://") && !endpoint.ends_with("graphql") {
         assert!(uri.to_string().starts_with(&format!("{api}/")));

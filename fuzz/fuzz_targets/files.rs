@@ -10,9 +10,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         ("plan", _) => plan::plan(bytes),
         ("journal", _) => plan::journal(bytes),
         ("fill", Ok(_)) => {
- let (line, text) = first_line(bytes);
- plan::filling(line.as_bytes(), &String::from_utf8_lossy(text));
- }
+            let (line, text) = first_line(bytes);
+            plan::filling(line.as_bytes(), &String::from_utf8_lossy(text));
+        }
         ("answer", _) => {
             let (headers, body) = message(bytes);
             plan::answer(&headers, body);

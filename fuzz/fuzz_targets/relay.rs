@@ -29,6 +29,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
                 relay::route(api, head.clone());
             }
         }
+        ("proxy", _) => {
+            if let Some((head, _)) = request(bytes) {
+                APIS.iter().for_each(|api| relay::proxy(api, head.clone()));
+            }
+        }
         ("rewrite", _) => {
             let (headers, body) = message(bytes);
             relay::rewrite(&headers, body);

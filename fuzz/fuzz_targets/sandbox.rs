@@ -5,8 +5,8 @@
 use std::time::{Duration, SystemTime};
 
 use ghpace::sandbox::{Model, Options, TOKEN};
-use ghpace_core::unstable::PacerExt;
 use ghpace_core::http::Request;
+use ghpace_core::unstable::PacerExt;
 use ghpace_core::{Capabilities, Config, Pacer, Payload};
 use ghpace_fuzz::{first_line, request, split};
 use serde_json::{Value, json};

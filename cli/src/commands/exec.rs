@@ -14,9 +14,9 @@ use crate::ui::{Exit, usage};
 Examples:
   ghpace exec -- ./sync.sh
   ghpace exec --journal j --max-wait 2h -- node triage.mjs
-  ghpace exec --sandbox -- sh -c 'curl $GITHUB_API_URL/repos/acme/web'
+  ghpace exec --dry-run -- python migrate.py
 
-gh needs nothing more. Another client must take its base URL from GITHUB_API_URL.
+gh needs nothing more. Another client needs --intercept, or GITHUB_API_URL as its base URL.
 The exit code is the command's. `ghpace serve --help` has the relay's limits, which apply here too.")]
 #[command(mut_args = |arg| match arg.get_id().as_str() {
     "max_body" | "max_queue" | "idle_timeout" => arg.hide_short_help(true).hide_long_help(true),
@@ -26,6 +26,10 @@ pub struct Args {
     /// The program and its arguments
     #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    /// Make the reads, pretend the writes, and list those with a forecast
+    #[arg(long, conflicts_with = "journal")]
+    dry_run: bool,
 
     /// Also catch clients that have GitHub's own URL written in, as their HTTPS proxy
     #[arg(long, overrides_with = "no_intercept")]
@@ -75,6 +79,7 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
     let args = ExecOptions {
         relay: args.settings,
         intercept: (args.intercept || args.no_intercept).then_some(args.intercept),
+        dry_run: args.dry_run,
         is_silent: false,
         resume: args.resuming.into_options()?,
     };

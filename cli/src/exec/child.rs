@@ -77,6 +77,11 @@ impl Supervisor {
     }
 }
 
+/// Whether the command was found and started, as far as its exit says.
+pub fn has_run(exit: Exit) -> bool {
+    ![NOT_FOUND, NOT_RUNNABLE].contains(&exit)
+}
+
 #[cfg(unix)]
 mod signals {
     use std::io;

@@ -6,6 +6,7 @@ use ghpace_core::unstable::relay;
 use ghpace_tokio::ApiUrl;
 use tokio::process::Command;
 
+use crate::relay::HostPort;
 use crate::sandbox;
 
 pub fn variable(name: &str) -> Option<String> {
@@ -19,13 +20,29 @@ pub fn point_at(command: &mut Command, address: SocketAddr, github: &ApiUrl) {
         .env("GITHUB_GRAPHQL_URL", format!("http://{address}/graphql"))
         .env(relay::URL, format!("http://{address}"))
         .env(relay::UPSTREAM, github.to_string());
-    // A proxy would be sent the token unencrypted, and would look for the relay on its own loopback.
+}
+
+/// Keeps the relay at `address` from any proxy, which would be sent the token unencrypted and would
+/// look for the relay on its own loopback. What would exempt one of `intercepted` is taken out; the
+/// relay's own proxy still applies it to other hosts.
+pub fn set_no_proxy(command: &mut Command, address: SocketAddr, intercepted: &[HostPort]) {
+    let exempts_api = |entry: &str| {
+        let entry = entry.to_ascii_lowercase();
+        let name = entry.split(':').next().unwrap_or_default();
+        // Some clients compare the ends of names with no regard for dots.
+        let end = name.trim_start_matches(['*', '.']);
+        !name.is_empty() && intercepted.iter().any(|it| it.host.ends_with(end))
+    };
+    let own = address.ip().to_string();
     for (name, other_case) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
-        match variable(name).or_else(|| variable(other_case)) {
-            Some(hosts) if hosts == "*" => command.env(name, hosts),
-            Some(hosts) => command.env(name, format!("{hosts},{}", address.ip())),
-            None => command.env(name, address.ip().to_string()),
-        };
+        let given = variable(name).or_else(|| variable(other_case));
+        let entries = given.iter().flat_map(|hosts| hosts.split([',', ' ']));
+        let mut kept = Vec::from_iter(entries.filter(|it| !it.is_empty() && !exempts_api(it)));
+        // Most clients take `*` for all hosts only if it stands alone.
+        if kept != ["*"] {
+            kept.push(&own);
+        }
+        command.env(name, kept.join(","));
     }
 }
 

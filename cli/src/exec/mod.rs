@@ -1,9 +1,12 @@
 //! `ghpace exec` and `ghpace gh`: a child whose GitHub traffic goes through a relay of its own.
 
 mod child;
+mod closing;
 mod environment;
 pub mod gh;
+mod interception;
 mod peer_check;
+mod rehearsal;
 mod run;
 
 use std::ffi::OsString;
@@ -15,6 +18,7 @@ use self::child::Supervisor;
 pub use self::child::die_of;
 use self::environment::variable;
 pub use self::gh::arguments;
+use self::rehearsal::{Decoy, Rehearsal};
 use self::run::Run;
 use crate::gh_config;
 use crate::relay::{MaxWaitScope, PassThrough};
@@ -28,6 +32,7 @@ pub struct ExecOptions {
     pub relay: RelayOptions,
     /// `None` if the user did not say.
     pub intercept: Option<bool>,
+    pub dry_run: bool,
     /// Whether the run ends with no summary, and no warning that requests may have gone past.
     pub is_silent: bool,
     pub resume: Option<ResumeOptions>,
@@ -36,7 +41,7 @@ pub struct ExecOptions {
 impl ExecOptions {
     /// Whether the user counts on every request's coming to this relay, and to no other.
     fn needs_every_request(&self, options: &Options) -> bool {
-        options.sandbox || self.resume.is_some()
+        options.sandbox || self.dry_run || self.resume.is_some()
     }
 }
 
@@ -56,6 +61,7 @@ pub async fn run_gh(
         let args = ExecOptions {
             relay: settings,
             intercept: Some(false),
+            dry_run: false,
             is_silent: true,
             resume: None,
         };
@@ -72,6 +78,10 @@ pub async fn run_with_relay(
 ) -> anyhow::Result<Exit> {
     // From here on, a signal no longer ends this process before it has tidied up.
     let supervisor = Supervisor::new(options.console())?;
+    let decoy = args.dry_run.then(|| Decoy::of(options)).transpose()?;
+    if let Some(decoy) = &decoy {
+        command = decoy.plant_in(&command);
+    }
     let hostname = options.hostname.as_deref().filter(|_| !options.sandbox);
     command.envs(hostname.map(|hostname| ("GH_HOST", hostname)));
     let needs_every_request = args.needs_every_request(options);
@@ -90,9 +100,18 @@ pub async fn run_with_relay(
         options,
         settings: args.relay,
         intercepts,
+        is_dry_run: args.dry_run,
         is_silent: args.is_silent,
     };
     // The responder is chosen here, and nowhere else.
+    if let Some(decoy) = decoy {
+        let rehearsal = Rehearsal::new(pass_through, &run.session.client, decoy);
+        let report = async |exit, counts| {
+            rehearsal.report(exit, &counts, options).await?;
+            Ok(exit)
+        };
+        return run.serve_then(rehearsal.clone(), report).await;
+    }
     if let Some(resume) = args.resume {
         let script = ScriptRun::open(resume, &run.session, options.sandbox)?;
         run.supervisor.journalled = Some(script.clone());

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use http::HeaderMap;
-use http::header::{AUTHORIZATION, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONNECTION, HOST, USER_AGENT};
 
 use crate::http_syntax::header_list;
 
@@ -24,6 +24,8 @@ pub struct Caller {
     pub kind: ClientKind,
     /// How long the request may be held. `None` is for as long as it takes.
     pub patience: Option<Duration>,
+    /// Whether it may time out on a write that is in flight, and then send it again.
+    pub may_resend: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,34 +34,48 @@ pub enum ClientKind {
     Curl,
     Octokit,
     PyGithub,
+    /// Python's requests under another name: a plain script, or PyGithub with a `user_agent`.
+    RenamedRequests,
     Other,
 }
 
 impl Caller {
-    /// `hold` is how long to hold the request of a client whose timeout is not known.
-    pub(super) fn of(headers: &HeaderMap, address: Option<IpAddr>, hold: Duration) -> Self {
+    /// `hold` is how long to hold the request of a client whose timeout is not known, if the
+    /// user has said. Most such clients wait for ever, and fail on a 403.
+    pub(super) fn of(headers: &HeaderMap, address: Option<IpAddr>, hold: Option<Duration>) -> Self {
         let agent = headers.get(USER_AGENT);
         let name = agent.and_then(|agent| agent.to_str().ok());
-        let kind = ClientKind::named(name.unwrap_or_default());
+        let kind = ClientKind::of(name.unwrap_or_default(), headers);
         let usual = match kind {
             ClientKind::Gh | ClientKind::Curl => None,
             ClientKind::Octokit => Some(NODE_PATIENCE),
             ClientKind::PyGithub => Some(PYGITHUB_PATIENCE),
-            ClientKind::Other => Some(hold),
+            ClientKind::RenamedRequests | ClientKind::Other => hold,
         };
+        let preferred = preferred_wait(headers);
         let mut id = DefaultHasher::new();
         (headers.get(AUTHORIZATION), address, agent).hash(&mut id);
         Self {
             id: id.finish(),
             address,
             kind,
-            patience: preferred_wait(headers).or(usual),
+            patience: preferred.or(usual),
+            may_resend: kind.retries_by_itself() || (kind != ClientKind::Gh && preferred.is_none()),
+        }
+    }
+
+    pub(super) fn into_pygithub(self) -> Self {
+        let patience = self.patience.unwrap_or(Duration::MAX);
+        Self {
+            kind: ClientKind::PyGithub,
+            patience: Some(patience.min(PYGITHUB_PATIENCE)),
+            ..self
         }
     }
 }
 
 impl ClientKind {
-    fn named(agent: &str) -> Self {
+    fn of(agent: &str, headers: &HeaderMap) -> Self {
         let starts = |names: &[&str]| names.iter().any(|name| agent.starts_with(name));
         match () {
             // An application's own name comes before Octokit's.
@@ -67,13 +83,16 @@ impl ClientKind {
             () if starts(&["GitHub CLI", "go-gh"]) => Self::Gh,
             () if starts(&["curl/"]) => Self::Curl,
             () if starts(&["PyGithub"]) => Self::PyGithub,
+            () if !starts(&["python-requests/"]) && is_from_requests(headers) => {
+                Self::RenamedRequests
+            }
             () => Self::Other,
         }
     }
 
-    /// Whether it sleeps out a limit, and repeats a POST after a 5xx, without being asked to.
+    /// Whether it may sleep out a limit, and repeat a POST after a 5xx, without being asked to.
     pub fn retries_by_itself(self) -> bool {
-        matches!(self, Self::Octokit | Self::PyGithub)
+        matches!(self, Self::Octokit | Self::PyGithub | Self::RenamedRequests)
     }
 
     pub fn name(self) -> &'static str {
@@ -82,9 +101,15 @@ impl ClientKind {
             Self::Curl => "curl",
             Self::Octokit => "octokit",
             Self::PyGithub => "pygithub",
-            Self::Other => "other",
+            Self::RenamedRequests | Self::Other => "other",
         }
     }
+}
+
+/// requests starts with its own default headers, in an order that no other common client has.
+fn is_from_requests(headers: &HeaderMap) -> bool {
+    let first = [HOST, USER_AGENT, ACCEPT_ENCODING, ACCEPT, CONNECTION];
+    headers.keys().take(first.len()).eq(&first)
 }
 
 /// `Prefer: wait=SECONDS`, from RFC 7240.
@@ -99,33 +124,43 @@ fn preferred_wait(headers: &HeaderMap) -> Option<Duration> {
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
+
+    pub const REQUESTS: &str = "accept-encoding:gzip accept:*/* connection:keep-alive";
+
+    /// `others` are headers as `NAME:VALUE`, with spaces between them.
+    pub fn caller(agent: &str, others: &str, hold: Option<u64>) -> Caller {
+        let mut request = http::Request::get("/")
+            .header(HOST, "localhost")
+            .header(USER_AGENT, agent);
+        for (name, value) in others.split(' ').filter_map(|it| it.split_once(':')) {
+            request = request.header(name, value);
+        }
+        let hold = hold.map(Duration::from_secs);
+        Caller::of(request.headers_ref().unwrap(), None, hold)
+    }
 
     #[test]
     fn a_request_is_held_as_long_as_its_client_waits() {
-        for (agent, prefer, seconds) in [
-            ("GitHub CLI 2.102.0", "", None),
-            ("curl/8.5.0", "", None),
-            (
-                "my-app octokit.js/5.0.7 octokit-core.js/7.0.6 Node.js/20",
-                "",
-                Some(280),
-            ),
-            ("PyGithub/Python", "", Some(10)),
-            ("Octokit Ruby Gem 9.2.0", "", Some(7)),
-            ("curl/8.5.0", "respond-async, Wait=3", Some(3)),
-            ("PyGithub/Python", "wait=-1", Some(10)),
+        let octokit = "my-app octokit.js/5.0.7 octokit-core.js/7.0.6 Node.js/20";
+        for (agent, others, hold, seconds) in [
+            ("GitHub CLI 2.102.0", "", Some(7), None),
+            ("curl/8.5.0", "", None, None),
+            (octokit, "", None, Some(280)),
+            ("PyGithub/Python", "", None, Some(10)),
+            ("Python-urllib/3.11", "", None, None),
+            ("Go-http-client/1.1", "", None, None),
+            ("my-bot", REQUESTS, None, None),
+            ("my-bot", REQUESTS, Some(7), Some(7)),
+            ("Octokit Ruby Gem 9.2.0", "", Some(7), Some(7)),
+            ("curl/8.5.0", "prefer:respond-async,Wait=3", None, Some(3)),
+            ("PyGithub/Python", "prefer:wait=-1", None, Some(10)),
         ] {
-            let request = http::Request::get("/")
-                .header(USER_AGENT, agent)
-                .header("prefer", prefer)
-                .body(());
-            let caller = Caller::of(request.unwrap().headers(), None, Duration::from_secs(7));
             assert_eq!(
-                caller.patience,
+                caller(agent, others, hold).patience,
                 seconds.map(Duration::from_secs),
-                "{agent}, {prefer}"
+                "{agent}, {others}"
             );
         }
     }

@@ -1,18 +1,19 @@
 //! What must hold of any request that the relay routes, and of any answer that it rewrites.
 #![allow(clippy::unwrap_used, reason = "a panic is how a check fails")]
 
-use std::time::Duration;
-
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 use futures_util::{FutureExt, stream};
 use ghpace_tokio::{ApiUrl, Body};
-use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST};
+use http::header::{AUTHORIZATION, CONTENT_TYPE, COOKIE, HOST, PROXY_AUTHORIZATION};
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Response, request};
 use serde_json::Value;
 
 use super::Caller;
 use super::hosts::{OwnHostnames, is_loopback};
+use super::intercept::{Disposition, HostPort, ProxyPolicy};
 use super::rewrite::{UrlMap, is_for_document};
 use super::route::Routes;
 
@@ -21,7 +22,7 @@ const RELAY: &str = "http://relay.test";
 
 /// A request goes to GitHub and nowhere else, but for a download, which takes no credential along.
 pub fn route(api: &ApiUrl, mut head: request::Parts) {
-    Caller::of(&head.headers, None, Duration::ZERO);
+    Caller::of(&head.headers, None, None);
     crate::http_syntax::drop_hop_by_hop(&mut head.headers);
     // The handler rejects these before it routes.
     let host = head
@@ -61,6 +62,44 @@ pub fn route(api: &ApiUrl, mut head: request::Parts) {
             .any(|name| head.headers.contains_key(name));
         assert!(api.owns(&route.uri) || (is_site && !api.is_loopback()) || !has_credential);
     }
+}
+
+/// The proxy does nothing without its password. With it, only the API's hosts are intercepted, what
+/// is intercepted goes to GitHub alone, and a tunnel leads to the host that was asked for.
+pub fn proxy(api: &ApiUrl, mut head: request::Parts) {
+    let hosts = HostPort::of_api(api);
+    // No input can know this one.
+    let policy = ProxyPolicy::new(hosts.clone(), &super::random_secret().unwrap());
+    assert_eq!(policy.disposition(&head), Disposition::AskForPassword);
+
+    let login = format!("Basic {}", BASE64_STANDARD.encode(&policy.login));
+    head.headers
+        .insert(PROXY_AUTHORIZATION, login.try_into().unwrap());
+    let asked = head.uri.host().unwrap_or_default().to_ascii_lowercase();
+    let asked = asked.trim_end_matches('.');
+    match policy.disposition(&head) {
+        Disposition::AskForPassword => unreachable!("the login is right"),
+        Disposition::Malformed => {}
+        Disposition::Intercept | Disposition::Answer => {
+            let port = head.uri.port_u16().unwrap_or(443);
+            let host = hosts.iter().find(|it| it.host == asked && it.port == port);
+            let host = host.unwrap().to_string().parse().unwrap();
+            let routes = Routes::new(api, Vec::new()).unwrap().for_one_user();
+            // The handler rejects any other before it routes.
+            if head.uri.path().starts_with('/') {
+                let route = routes.by_host(&mut head, &host);
+                assert!(route.iter().all(|route| api.owns(&route.uri)));
+            }
+        }
+        Disposition::Tunnel(target) | Disposition::Forward(target) => {
+            let dialed: http::Uri = format!("http://{target}").parse().unwrap();
+            assert_eq!(dialed.port_u16(), Some(target.port));
+            assert!(dialed.host() == Some(asked) || asked.starts_with('['));
+            assert_eq!(HostPort::parse(dialed.authority().unwrap()), Some(target));
+        }
+    }
+    crate::http_syntax::drop_hop_by_hop(&mut head.headers);
+    assert!(!head.headers.contains_key(PROXY_AUTHORIZATION));
 }
 
 /// Rewriting changes only GitHub's root in URL fields, and alike however the body is chunked.

@@ -23,7 +23,8 @@ use super::recent_hits::{RecentHits, RequestKey};
 use super::reply::{self, Rejection};
 use super::route::{Route, Routes};
 use super::telemetry::{self, Telemetry};
-use super::{Caller, KeepUrls, Responder, rewrite};
+use super::timeouts::{Awaited, PyGithubTimeouts};
+use super::{Caller, HostPort, Interceptor, KeepUrls, Responder, Tally, is_write, rewrite};
 use crate::http_syntax::drop_hop_by_hop;
 use crate::session::Session;
 use crate::settings::RelayOptions;
@@ -38,6 +39,9 @@ pub struct Relay<A> {
     pub(super) names: OwnHostnames,
     /// Decides whether a TCP connection is served. It may block.
     pub(super) peer_check: Option<fn(Addresses) -> bool>,
+    pub(super) interceptor: Option<Interceptor>,
+    pub(super) tally: Tally,
+    timeouts: PyGithubTimeouts,
     routes: Routes,
     queue: RequestQueue,
     recent_hits: RecentHits,
@@ -53,6 +57,9 @@ impl<A: Responder> Relay<A> {
             responder,
             names: OwnHostnames::default(),
             peer_check: None,
+            interceptor: None,
+            tally: Tally::default(),
+            timeouts: PyGithubTimeouts::default(),
             routes: Routes::new(session.client.api(), Vec::new())?,
             queue: RequestQueue::new(settings.clone()),
             recent_hits: RecentHits::default(),
@@ -69,11 +76,15 @@ impl<A: Responder> Relay<A> {
         self,
         sites: Vec<String>,
         peer_check: fn(Addresses) -> bool,
+        interceptor: Option<Interceptor>,
+        tally: Tally,
     ) -> anyhow::Result<Self> {
         let routes = Routes::new(self.session.client.api(), sites)?.for_one_user();
         Ok(Self {
             routes,
             peer_check: Some(peer_check),
+            interceptor,
+            tally,
             telemetry: Telemetry::new(None),
             ..self
         })
@@ -87,7 +98,14 @@ impl<A: Responder> Relay<A> {
         let (head, body) = request.into_parts();
         let peer = connection.addresses.map(|it| it.peer.ip().to_canonical());
         let caller = Caller::of(&head.headers, peer, self.settings.hold);
+        let (caller, awaited) = self.timeouts.watch(caller);
         let own_route = head.uri.path().strip_prefix(OWN_ROUTES);
+        if own_route.is_none() {
+            self.tally.update(|counts| {
+                counts.requests += 1;
+                counts.intercepted += u64::from(connection.is_intercepted);
+            });
+        }
         let is_probe = matches!(own_route, Some("health" | "metrics"));
         let record = (!is_probe).then(|| self.telemetry.begin(&head, caller));
         let body = Some(body).filter(|body| !body.is_end_stream());
@@ -105,6 +123,7 @@ impl<A: Responder> Relay<A> {
                 .await
                 .unwrap_or_else(|rejection| rejection.response()),
         };
+        awaited.into_iter().for_each(Awaited::answered);
         if let Some(key) = key {
             self.recent_hits.note(key, &mut response);
         }
@@ -130,7 +149,7 @@ impl<A: Responder> Relay<A> {
         // An operator needs the relay's own routes most when its queue is full.
         let is_queued = own_route.is_none() || body.is_some();
         let mut slot = is_queued.then(|| self.queue.admit(caller.id)).transpose()?;
-        let would_be_resent = caller.kind.retries_by_itself() && !head.method.is_idempotent();
+        let would_be_resent = caller.may_resend && !head.method.is_idempotent();
         let mut fingerprint = would_be_resent.then(DefaultHasher::new);
         let body = match slot.as_mut().zip(body) {
             Some((slot, body)) => slot.buffer_body(body, &mut fingerprint).await?,
@@ -159,6 +178,9 @@ impl<A: Responder> Relay<A> {
         let method = head.method.clone();
         let is_for_document = rewrite::is_for_document(&head, &route.uri);
         head.uri = route.uri;
+        let is_write = || is_write(&self.session.client, &head, &body);
+        self.tally
+            .update(|counts| counts.writes += u64::from(is_write()));
         // A write can outlive its caller, and its answer would then keep its permits.
         if method == Method::GET {
             head.extensions.insert(self.delivery.read_limit.clone());
@@ -201,6 +223,9 @@ impl<A: Responder> Relay<A> {
             let why = "a request needs one valid Host";
             return Err(Rejection::new(StatusCode::BAD_REQUEST, why));
         };
+        if connection.is_intercepted {
+            return self.route_intercepted(head, &host);
+        }
         let local = connection.addresses.map(|addresses| addresses.local);
         match (self.names.origin(&host, local), local) {
             (Some(origin), _) => self.routes.direct(head, &origin),
@@ -209,6 +234,23 @@ impl<A: Responder> Relay<A> {
                 let why = format!(
                     "this relay does not answer to {host}; if it should, name it with --public-url"
                 );
+                Err(Rejection::new(StatusCode::MISDIRECTED_REQUEST, why))
+            }
+        }
+    }
+
+    /// The certificate is for the API's hosts, so a request under it may name no other.
+    fn route_intercepted(
+        &self,
+        head: &mut request::Parts,
+        host: &Authority,
+    ) -> Result<Route, Rejection> {
+        let mut hosts = self.interceptor.iter().flat_map(|it| &it.policy.hosts);
+        let named = HostPort::parse(host).filter(|named| hosts.any(|it| it == named));
+        match named.and_then(|named| named.to_string().parse().ok()) {
+            Some(host) => self.routes.by_host(head, &host),
+            None => {
+                let why = format!("this connection is for GitHub's API, and not for {host}");
                 Err(Rejection::new(StatusCode::MISDIRECTED_REQUEST, why))
             }
         }

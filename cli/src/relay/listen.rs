@@ -1,13 +1,16 @@
 //! Sockets: TCP or Unix.
 
 use std::io::{self, IoSlice};
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use anyhow::Context as _;
 use parking_lot::Mutex;
+use rustls::ServerConfig;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::time::{Sleep, sleep};
@@ -19,13 +22,24 @@ const BACKLOG: u32 = 4096;
 pub enum Listener {
     Tcp {
         socket: TcpListener,
-        tls: Option<TlsAcceptor>,
+        protocol: Protocol,
     },
     #[cfg(unix)]
     Unix {
         socket: tokio::net::UnixListener,
         _file: tempfile::TempPath,
     },
+}
+
+/// What a listener's callers speak.
+#[derive(Clone)]
+pub enum Protocol {
+    Http,
+    Https(TlsAcceptor),
+    /// HTTP to a proxy, which is the relay's interceptor.
+    Proxy,
+    /// HTTPS that was meant for GitHub, from a client that was redirected without a proxy.
+    Intercepted,
 }
 
 /// The two ends of a TCP connection.
@@ -37,7 +51,7 @@ pub struct Addresses {
 
 impl Listener {
     /// Also returns the address, in which a port of 0 has become a real one.
-    pub fn tcp(address: SocketAddr, tls: Option<TlsAcceptor>) -> io::Result<(Self, SocketAddr)> {
+    pub fn tcp(address: SocketAddr, protocol: Protocol) -> io::Result<(Self, SocketAddr)> {
         let socket = match address {
             SocketAddr::V4(_) => TcpSocket::new_v4()?,
             SocketAddr::V6(_) => TcpSocket::new_v6()?,
@@ -47,7 +61,12 @@ impl Listener {
         socket.bind(address)?;
         let address = socket.local_addr()?;
         let socket = socket.listen(BACKLOG)?;
-        Ok((Self::Tcp { socket, tls }, address))
+        Ok((Self::Tcp { socket, protocol }, address))
+    }
+
+    /// On any free port.
+    pub fn loopback(protocol: Protocol) -> anyhow::Result<(Self, SocketAddr)> {
+        Self::tcp((Ipv4Addr::LOCALHOST, 0).into(), protocol).context("cannot listen on loopback")
     }
 
     /// Replaces a socket that a killed relay left behind. The file goes when the listener does.
@@ -75,26 +94,42 @@ impl Listener {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    pub(super) async fn accept(
-        &self,
-        stall: Duration,
-    ) -> io::Result<(Stream, Option<TlsAcceptor>)> {
-        let (socket, addresses, tls): (Box<dyn Socket>, _, _) = match self {
-            Self::Tcp { socket, tls } => {
+    pub(super) async fn accept(&self, stall: Duration) -> io::Result<(Stream, Protocol)> {
+        let (socket, addresses, protocol): (Box<dyn Socket>, _, _) = match self {
+            Self::Tcp { socket, protocol } => {
                 let (socket, peer) = socket.accept().await?;
                 socket.set_nodelay(true)?;
                 let addresses = Addresses {
                     local: socket.local_addr()?,
                     peer,
                 };
-                (Box::new(socket), Some(addresses), tls.clone())
+                (Box::new(socket), Some(addresses), protocol.clone())
             }
             #[cfg(unix)]
-            Self::Unix { socket, .. } => (Box::new(socket.accept().await?.0), None, None),
+            Self::Unix { socket, .. } => (Box::new(socket.accept().await?.0), None, Protocol::Http),
         };
-        let socket = Arc::new(Mutex::new(socket));
-        Ok((Stream::new(Connection { socket, addresses }, stall), tls))
+        let connection = Connection {
+            socket: Arc::new(Mutex::new(socket)),
+            addresses,
+            is_intercepted: matches!(protocol, Protocol::Proxy | Protocol::Intercepted),
+        };
+        Ok((Stream::new(connection, stall), protocol))
     }
+}
+
+pub(super) fn tls_config(
+    chain: Vec<CertificateDer<'static>>,
+    key: PrivateKeyDer<'static>,
+) -> Result<ServerConfig, rustls::Error> {
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but builds anywhere"
+    )]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
 }
 
 #[cfg(unix)]
@@ -112,6 +147,8 @@ pub struct Connection {
     socket: Arc<Mutex<Box<dyn Socket>>>,
     /// `None` on a Unix socket.
     pub addresses: Option<Addresses>,
+    /// Whether its caller takes the relay for GitHub.
+    pub is_intercepted: bool,
 }
 
 impl Connection {
@@ -159,6 +196,10 @@ impl Stream {
             stall,
             stalled: None,
         }
+    }
+
+    pub fn without_stall_limit(self) -> Self {
+        Self::new(self.connection, Duration::MAX)
     }
 }
 

@@ -12,6 +12,7 @@ mod delivery;
 pub mod fuzzing;
 mod handler;
 mod hosts;
+mod intercept;
 mod listen;
 mod passthrough;
 mod queue;
@@ -21,16 +22,22 @@ mod rewrite;
 mod route;
 mod server;
 pub mod standalone;
+mod tally;
 mod telemetry;
+mod timeouts;
 
-use ghpace_tokio::Body;
-use http::{Request, Response};
+use ghpace_core::Payload;
+use ghpace_core::unstable::PacerExt;
+use ghpace_tokio::{Body, Client, unstable};
+use http::{Request, Response, request};
 
 pub use self::caller::Caller;
 pub use self::handler::Relay;
-pub use self::listen::{Addresses, Listener};
+pub use self::intercept::{HostPort, Interceptor};
+pub use self::listen::{Addresses, Listener, Protocol};
 pub use self::passthrough::{MaxWaitScope, PassThrough};
 pub use self::standalone::allow_many_connections;
+pub use self::tally::{Counts, Tally};
 pub use self::telemetry::IdentityStatus;
 
 /// The part of a relay that answers requests.
@@ -64,3 +71,16 @@ pub trait Responder: Send + Sync + 'static {
 /// In a response's extensions, keeps GitHub's URLs in it as they are.
 #[derive(Clone, Copy)]
 pub struct KeepUrls;
+
+/// 128 random bits, in hexadecimal.
+pub fn random_secret() -> anyhow::Result<String> {
+    let bytes = ring::rand::generate::<[u8; 16]>(&ring::rand::SystemRandom::new());
+    let bytes = bytes.map_err(|_| anyhow::anyhow!("the system gave no random bytes"))?;
+    Ok(hex::encode(bytes.expose()))
+}
+
+/// Whether the limiter takes a request for a write.
+pub fn is_write(client: &Client, head: &request::Parts, body: &Body) -> bool {
+    let payload = unstable::whole(body).map_or(Payload::Replayable, |it| Payload::Bytes(it));
+    client.pacer().is_write(head, payload)
+}

@@ -12,16 +12,17 @@ use http::header::CONNECTION;
 use http::{HeaderValue, StatusCode};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::upgrade::Upgraded;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
 use super::listen::Stream;
 use super::reply::Rejection;
-use super::{Listener, Relay, Responder};
+use super::{Listener, Protocol, Relay, Responder};
 
 /// A request's line and headers. It also bounds each connection's buffers.
 const MAX_HEAD_BYTES: usize = 16 << 10;
@@ -67,13 +68,14 @@ impl<A: Responder> Relay<A> {
             };
             let was_failing = std::mem::replace(&mut is_failing, accepted.is_err());
             match accepted {
-                Ok((stream, tls)) => {
+                Ok((stream, protocol)) => {
                     let why = || format!("the relay has its {limit} connections (--max-queue)");
                     let rejection = (connections.len() >= limit)
                         .then(|| Rejection::new(StatusCode::TOO_MANY_REQUESTS, why()));
                     // Each poll of a token takes its lock, so connections do not share one.
                     let (relay, stopping) = (relay.clone(), stopping.child_token());
-                    connections.spawn(relay.serve_connection(stream, tls, rejection, stopping));
+                    connections
+                        .spawn(relay.serve_connection(stream, protocol, rejection, stopping));
                 }
                 Err(_) if was_failing => sleep(ACCEPT_PAUSE).await,
                 Err(error) => {
@@ -99,7 +101,7 @@ impl<A: Responder> Relay<A> {
     async fn serve_connection(
         self: Arc<Self>,
         stream: Stream,
-        tls: Option<TlsAcceptor>,
+        protocol: Protocol,
         mut rejection: Option<Rejection>,
         stopping: CancellationToken,
     ) {
@@ -117,14 +119,13 @@ impl<A: Responder> Relay<A> {
             Some(_) => REJECTED_IDLE_TIMEOUT,
             None => self.settings.idle_timeout,
         };
-        let stream = match tls {
-            None => Either::Left(stream),
-            Some(tls) => match stopping
-                .run_until_cancelled(Box::pin(timeout(idle, tls.accept(stream))))
-                .await
-            {
-                Some(Ok(Ok(stream))) => Either::Right(Box::new(stream)),
-                _ => return,
+        let stream = match protocol {
+            Protocol::Http => Either::Left(stream),
+            Protocol::Proxy if rejection.is_some() => Either::Left(stream),
+            // Boxed, so that a plain connection does not pay for its size.
+            _ => match Box::pin(self.secure(stream, &protocol, idle, &stopping)).await {
+                Some(stream) => Either::Right(stream),
+                None => return,
             },
         };
         let service = service_fn(|request| async {
@@ -137,15 +138,7 @@ impl<A: Responder> Relay<A> {
                 .insert(CONNECTION, HeaderValue::from_static("close"));
             Ok(response)
         });
-        let mut serving = pin!(
-            http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(idle)
-                .max_header_size(MAX_HEAD_BYTES)
-                .max_buf_size(MAX_HEAD_BYTES)
-                .title_case_headers(true)
-                .serve_connection(TokioIo::new(stream), service)
-        );
+        let mut serving = pin!(http_server(idle).serve_connection(TokioIo::new(stream), service));
         // Errors are ignored: hyper has replied to a bad request, and a broken connection needs no log.
         let ended = stopping.run_until_cancelled(serving.as_mut()).await;
         if ended.is_none() {
@@ -156,4 +149,44 @@ impl<A: Responder> Relay<A> {
             .run_until_cancelled(timeout(LINGER, connection.clone().linger()))
             .await;
     }
+
+    /// Takes a connection as far as the end of its TLS handshake, unless it ends or is tunnelled.
+    async fn secure(
+        &self,
+        stream: Stream,
+        protocol: &Protocol,
+        idle: Duration,
+        stopping: &CancellationToken,
+    ) -> Option<Box<TlsStream<Either<Stream, TokioIo<Upgraded>>>>> {
+        let (acceptor, stream) = match (protocol, &self.interceptor) {
+            (Protocol::Https(acceptor), _) => (acceptor, Either::Left(stream)),
+            (Protocol::Intercepted, Some(it)) => (&it.acceptor, Either::Left(stream)),
+            (Protocol::Proxy, Some(it)) => {
+                let stream = self.serve_proxy(it, stream, stopping).await?;
+                (&it.acceptor, Either::Right(stream))
+            }
+            _ => return None,
+        };
+        self.tally.update(|counts| counts.handshakes += 1);
+        let handshake = stopping.run_until_cancelled(timeout(idle, acceptor.accept(stream)));
+        let secured = handshake.await?.ok()?.inspect_err(|error| {
+            let cause = error.get_ref().and_then(|it| it.downcast_ref());
+            if matches!(cause, Some(rustls::Error::AlertReceived(_))) {
+                self.tally.update(|counts| counts.refused_handshakes += 1);
+            }
+        });
+        secured.ok().map(Box::new)
+    }
+}
+
+/// `idle` is how long a connection may take to send a request's head.
+pub(super) fn http_server(idle: Duration) -> http1::Builder {
+    let mut builder = http1::Builder::new();
+    builder
+        .timer(TokioTimer::new())
+        .header_read_timeout(idle)
+        .max_header_size(MAX_HEAD_BYTES)
+        .max_buf_size(MAX_HEAD_BYTES)
+        .title_case_headers(true);
+    builder
 }

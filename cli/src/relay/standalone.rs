@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use http::Uri;
-use rustls::ServerConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::json;
 use tokio_rustls::TlsAcceptor;
 
-use super::{Listener, Relay, Responder};
+use super::listen::tls_config;
+use super::{Listener, Protocol, Relay, Responder};
 use crate::ui::{Exit, Interrupt, usage};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7223));
@@ -80,7 +80,8 @@ fn listen(
         );
         let scheme = if tls.is_some() { "https" } else { "http" };
         let (listener, mut bound) =
-            Listener::tcp(address, tls).with_context(|| format!("cannot listen on {address}"))?;
+            Listener::tcp(address, tls.map_or(Protocol::Http, Protocol::Https))
+                .with_context(|| format!("cannot listen on {address}"))?;
         if bound.ip().is_unspecified() {
             bound.set_ip(match bound {
                 SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
@@ -113,16 +114,7 @@ fn load_tls(
     let key = PrivateKeyDer::from_pem_slice(read(key)?.as_bytes())
         .ok()
         .with_context(|| no("unencrypted private key", key))?;
-    #[allow(
-        deprecated,
-        reason = "ring lacks post-quantum key exchange, but builds anywhere"
-    )]
-    let config =
-        ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(certificates, key)
-            .context("--tls-key does not go with --tls-cert")?;
+    let config = tls_config(certificates, key).context("--tls-key does not go with --tls-cert")?;
     Ok((Arc::new(config).into(), own))
 }
 

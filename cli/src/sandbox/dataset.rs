@@ -13,6 +13,7 @@ use super::documents::{Documents, Entry, parent};
 use super::json::{overlay, take};
 use super::parsed::{as_strs, join, split};
 use super::path::ResolvedPath;
+use super::pretending::PRETENDED_NUMBERS;
 use super::repos::Repos;
 use super::samples::{self, SAMPLE, timestamp};
 
@@ -23,6 +24,8 @@ const MISSING: &str = "missing";
 pub(super) struct Dataset {
     pub origin: String,
     pub sample_count: u16,
+    /// Whether it holds only a rehearsal's writes, and all else is on another GitHub.
+    pub is_pretending: bool,
     pub accounts: Accounts,
     pub repos: Repos,
     pub documents: Documents,
@@ -199,6 +202,9 @@ impl Dataset {
         let sharing = Vec::from_iter(others.iter().flatten().chain([collection]));
         let last = sharing.iter().map(|it| self.documents.last_number(&it.key));
         let mut number = last.max().unwrap_or(0);
+        if self.is_pretending {
+            number = number.max(PRETENDED_NUMBERS.start);
+        }
         loop {
             number += 1;
             let name = samples::name(naming_field, number);

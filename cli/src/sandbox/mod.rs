@@ -27,6 +27,7 @@ mod model;
 mod paging;
 mod parsed;
 mod path;
+mod pretending;
 mod rejection;
 mod reply;
 mod repos;
@@ -43,6 +44,9 @@ mod window;
 pub use crate::settings::sandbox::SandboxOptions as Options;
 pub use history::{Logged, Summary};
 pub use model::Model;
+pub(crate) use pretending::{
+    IgnoresContent, PRETENDED_NUMBERS, is_own_node_id, note_discarded_body,
+};
 pub use reply::{Action, Reply, Request, Response};
 pub use server::Sandbox;
 

@@ -31,6 +31,13 @@ pub(super) struct Repos {
 }
 
 impl Repos {
+    pub fn with_ids_above(created: u64) -> Self {
+        Self {
+            created,
+            ..Self::default()
+        }
+    }
+
     pub fn by_id(&self, id: u64) -> Option<Repo> {
         self.by_id.get(&id).cloned()
     }

@@ -11,6 +11,7 @@ use super::media;
 use super::paging::Page;
 use super::parsed::{ParsedRequest, body_size, join};
 use super::path::ResolvedPath;
+use super::pretending::IgnoresContent;
 use super::rejection::Rejection;
 use super::reply::{self, Response};
 use super::resources::{MAX_HITS, Resources, without_bookkeeping};
@@ -67,6 +68,10 @@ fn carry_out(
             .unwrap_or(json!({})),
     };
     let (status, document) = match call.is_write() {
+        true if call.request.extensions().get::<IgnoresContent>().is_some() => {
+            let written = resources.write(method, &place, fields(body.clone()).into());
+            written.unwrap_or((if method == Method::POST { 201 } else { 200 }, body))
+        }
         true => resources.write(method, &place, fields(body).into())?,
         false => (200, body),
     };

@@ -8,9 +8,9 @@ use super::values::{duration, positive_duration, size};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Relay")]
 pub struct RelayOptions {
-    /// How long to hold a request of a client whose timeout is not known
-    #[arg(long, env = "GHPACE_HOLD", value_name = "TIME", default_value = "10s", value_parser = duration)]
-    pub hold: Duration,
+    /// How long to hold a request of a client whose timeout is not known [default: while it waits]
+    #[arg(long, env = "GHPACE_HOLD", value_name = "TIME", value_parser = duration)]
+    pub hold: Option<Duration>,
 
     /// Leave GitHub's own URLs in Link, Location and JSON
     #[arg(long, env = "GHPACE_NO_REWRITE", value_parser = clap::builder::BoolishValueParser::new())]

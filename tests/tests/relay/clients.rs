@@ -10,9 +10,9 @@ use ghpace_tests::{Finished, Program, TOKEN, program};
 use serde_json::json;
 
 use crate::exec::finish;
-use crate::support::{LABELS, labels_sent, path_with, script, start};
+use crate::support::{LABELS, assert_isolated, labels_sent, path_with, script, start};
 
-fn installed() -> PathBuf {
+pub fn installed() -> PathBuf {
     let usual = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/clients");
     let folder = std::env::var_os("GHPACE_CLIENTS").map_or_else(usual, PathBuf::from);
     folder.canonicalize().expect("run .ci/clients first")
@@ -28,14 +28,15 @@ pub fn ghpace(program: &Program, line: &str) -> Command {
 }
 
 /// Runs one of `scripts/`, by the words that take its text.
-struct Client {
-    sandbox: Sandbox,
-    program: Program,
-    words: Vec<&'static str>,
+pub struct Client {
+    pub sandbox: Sandbox,
+    pub program: Program,
+    words: Vec<String>,
+    flags: &'static str,
 }
 
 impl Client {
-    fn new(words: &[&'static str]) -> Self {
+    pub fn new(words: &[&str]) -> Self {
         // The last page must not look full, or it is fetched again in case one has appeared behind it.
         let sandbox = Sandbox::start(Options {
             items: 240,
@@ -51,19 +52,30 @@ impl Client {
         Self {
             sandbox,
             program,
-            words: words.into(),
+            words: words.iter().map(|word| word.to_string()).collect(),
+            flags: "",
         }
     }
 
-    fn run(&self, flags: &str, names: &[&str]) -> Finished {
+    /// One that is not told where the relay is, and so goes to GitHub's own URL.
+    pub fn intercepted(words: &[&str]) -> Self {
+        assert_isolated();
+        let unset = ["env", "-u", "GITHUB_API_URL", "-u", "GITHUB_GRAPHQL_URL"];
+        Self {
+            flags: " --intercept",
+            ..Self::new(&[&unset, words].concat())
+        }
+    }
+
+    pub fn run(&self, flags: &str, names: &[&str]) -> Finished {
         finish(
-            ghpace(&self.program, &format!("exec {flags} --"))
+            ghpace(&self.program, &format!("exec {flags}{} --", self.flags))
                 .args(&self.words)
                 .args(names),
         )
     }
 
-    fn on_next_write(&self, action: Action) {
+    pub fn on_next_write(&self, action: Action) {
         let mut action = Some(action);
         self.sandbox.model().intercept(move |request| {
             action
@@ -81,7 +93,7 @@ impl Client {
     }
 
     /// `refusal` is how long GitHub's limit lasts.
-    fn is_protected(&self, refusal: Duration) {
+    pub fn is_protected(&self, refusal: Duration) {
         assert_eq!(self.run("--max-wait 0", &[]).exits(0).stdout.trim(), "240");
         let spent = self.sandbox.summary().quota;
 
@@ -114,7 +126,7 @@ impl Client {
     }
 }
 
-const BRIEF: Duration = Duration::from_secs(1);
+pub const BRIEF: Duration = Duration::from_secs(1);
 
 #[test]
 #[ignore = "needs .ci/clients"]

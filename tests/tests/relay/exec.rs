@@ -37,7 +37,8 @@ fn streams_and_the_exit_code_pass_through() {
         .unwrap();
     child.stdin.take().unwrap().write_all(b"in").unwrap();
     let finished = Finished::from(child.wait_with_output().unwrap()).exits(42);
-    assert_eq!((&*finished.stdout, &*finished.stderr), ("in", "err\n"));
+    assert_eq!(finished.stdout, "in");
+    assert!(finished.stderr.starts_with("err\n"), "{finished:?}");
     assert!(
         program
             .run(["exec", "no-such-program", "--flag"])
@@ -162,4 +163,34 @@ fn a_rehearsal_gives_the_child_a_made_up_token() {
         "{stdout}"
     );
     assert_eq!(unused.summary().requests, 0);
+}
+
+#[test]
+fn a_run_ends_with_one_line_or_a_warning_that_nothing_came() {
+    let (_sandbox, program) = start();
+    let script = format!("$0 api user && $0 api user && $0 api {LABELS} -f name=a");
+    let stderr = finish(&mut exec(&program, "", &script)).exits(0).stderr;
+    assert!(
+        stderr.starts_with("ghpace: 3 requests (1 write) in ")
+            && stderr.ends_with(" · quota: 2 spent, 1 saved · waited 0s for limits\n")
+            && stderr.lines().count() == 1,
+        "{stderr}"
+    );
+    let quiet = finish(&mut exec(&program, "--progress none", &script));
+    assert!(!quiet.stderr.contains("quota"), "{quiet:?}");
+
+    for (flags, advice) in [
+        ("", "add --intercept"),
+        ("--intercept", "HTTPS_PROXY"),
+        ("--sandbox", "HTTPS_PROXY"),
+        ("--sandbox --no-intercept", "add --intercept"),
+    ] {
+        let flags = format!("{flags} --progress json");
+        let events = finish(&mut exec(&program, &flags, "true")).events();
+        assert_eq!(events[0]["event"], "no_requests");
+        assert!(events[0]["message"].as_str().unwrap().contains(advice));
+        assert_eq!((&events[1]["event"], events.len()), (&"summary".into(), 2));
+    }
+    let missing = program.run(["exec", "no-such-program"]).exits(127);
+    assert_eq!(missing.stderr.lines().count(), 1, "{missing:?}");
 }

@@ -33,7 +33,6 @@ fn a_wait_past_the_clients_patience_is_answered_as_github_would() {
     for header in [
         ("user-agent", "PyGithub/Python"),
         ("user-agent", OCTOKIT),
-        ("user-agent", "unheard-of"),
         ("prefer", "wait=60"),
     ] {
         let answer = relay.send(POST, &[header], label("a")).is(403);
@@ -54,6 +53,27 @@ fn a_wait_past_the_clients_patience_is_answered_as_github_would() {
     eventually("gh's request is held", || {
         relay.log().contains("resuming in")
     });
+}
+
+#[test]
+fn an_unknown_client_is_held_while_it_waits_unless_the_user_says_otherwise() {
+    let (sandbox, program) = start();
+    sandbox
+        .model()
+        .script(LABELS, [Action::Refuse(Duration::from_secs(600))]);
+    let unknown = [("user-agent", "Python-urllib/3.11")];
+    let answer = Relay::start(&program, "--hold 1m")
+        .send(POST, &unknown, label("a"))
+        .is(403);
+    assert!(answer.header("retry-after").is_some(), "{answer:?}");
+
+    let relay = Relay::start(&program, "");
+    let held = relay.open(POST, &unknown, label("a"));
+    eventually("it is held", || relay.log().contains("resuming in"));
+    relay.await_waiting(1);
+    drop(held);
+    relay.await_waiting(0);
+    assert_eq!(sandbox.summary().requests, 1);
 }
 
 #[test]
@@ -98,9 +118,13 @@ fn a_write_whose_caller_has_gone_is_never_sent() {
 
 #[test]
 fn a_write_that_its_client_times_out_on_and_resends_is_done_once() {
+    [OCTOKIT, "unheard-of"].into_iter().for_each(resend_as);
+}
+
+fn resend_as(agent: &str) {
     let (sandbox, program) = start();
     let relay = Relay::start(&program, "");
-    let open = |name| relay.open(POST, &[("user-agent", OCTOKIT)], label(name));
+    let open = |name| relay.open(POST, &[("user-agent", agent)], label(name));
     sandbox.model().script(LABELS, [Action::Hold]);
     let mut slow = open("slow");
     eventually("it is in flight", || sandbox.summary().requests == 1);

@@ -2,12 +2,16 @@
 #![cfg(unix)]
 
 mod clients;
+mod dry_run;
 mod exec;
 mod gh;
 mod guards;
 mod holding;
+mod intercepting;
+mod more_clients;
 mod operating;
 mod passing;
+mod proxying;
 mod rehearsing;
 mod shim;
 mod support;

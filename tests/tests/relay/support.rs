@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use ghpace::sandbox::{Options, Sandbox};
-use ghpace_tests::{Program, TOKEN, eventually, program};
+use ghpace_tests::{Finished, Program, TOKEN, eventually, program};
 use serde_json::Value;
 
 pub const LABELS: &str = "/repos/acme/web/labels";
@@ -213,4 +213,41 @@ pub fn labels_sent(sandbox: &Sandbox) -> Vec<String> {
 
 pub fn label(name: &str) -> String {
     serde_json::json!({ "name": name }).to_string()
+}
+
+const ISOLATED: &str = "GHPACE_TEST_ISOLATED";
+
+/// Runs the calling test again in a network namespace that has only loopback, and `test` there.
+/// A client with GitHub's URL written in then reaches nothing if it gets past the relay.
+pub fn isolated(test: impl FnOnce()) {
+    if std::env::var_os(ISOLATED).is_some() {
+        assert_isolated();
+        return test();
+    }
+    let closure = std::any::type_name_of_val(&test);
+    let name = closure.split_once("::").unwrap().1;
+    let mut command = Command::new("unshare");
+    command
+        .args([
+            "-rn",
+            "sh",
+            "-c",
+            r#"PATH=$PATH:/usr/sbin ip link set lo up && exec "$@""#,
+            "sh",
+        ])
+        .arg(std::env::current_exe().unwrap())
+        .args([
+            "--exact",
+            name.trim_end_matches("::{{closure}}"),
+            "--include-ignored",
+        ])
+        .env(ISOLATED, "1");
+    let Finished { stdout, stderr, .. } = command.output().unwrap().into();
+    assert!(stdout.contains("ok. 1 passed"), "{stdout}{stderr}");
+}
+
+/// Fails unless there is no route beyond loopback.
+pub fn assert_isolated() {
+    let routes = fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "{routes}");
 }

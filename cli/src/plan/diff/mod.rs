@@ -7,6 +7,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::time::Duration;
 
 use ghpace_core::unstable::{Difference, FieldChange};
+use http::Method;
 use indicatif::ProgressBar;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 use super::execute::Sink;
 use super::file::Step;
 use super::json::one_line;
+use super::rehearsed::WriteEffect;
 use super::result::Outcome;
 use super::sequencer::Finished;
 use crate::api::{mask_json, mask_text};
@@ -28,25 +30,8 @@ pub struct Preview {
 impl Preview {
     /// Without a `difference`, no read shows what the write would change.
     pub fn of(step: &Step, body: &[u8], difference: Option<Difference>) -> Self {
-        let fields = || {
-            let Ok(Value::Object(fields)) = serde_json::from_slice(body).map(|it| mask_json(&it))
-            else {
-                return Vec::new();
-            };
-            let change = |(field, new)| FieldChange {
-                field,
-                old: None,
-                new,
-            };
-            fields.into_iter().map(change).collect()
-        };
-        let difference = difference.unwrap_or_else(|| Difference {
-            action: "send",
-            kind: "request",
-            name: step.method.to_string(),
-            fields: fields(),
-            caveat: None,
-        });
+        let body = || serde_json::from_slice(body).unwrap_or_default();
+        let difference = difference.unwrap_or_else(|| as_sent(&step.method, &body()));
         Self {
             difference: Some(difference),
         }
@@ -60,6 +45,25 @@ impl Preview {
             difference.caveat = Some(format!("its values are known after line {line}"));
         }
         Self { difference }
+    }
+}
+
+/// A write that was not compared, with the fields of its body.
+fn as_sent(method: &Method, body: &Value) -> Difference {
+    let change = |(field, new)| FieldChange {
+        field,
+        old: None,
+        new,
+    };
+    Difference {
+        action: "send",
+        kind: "request",
+        name: method.to_string(),
+        fields: match mask_json(body) {
+            Value::Object(fields) => fields.into_iter().map(change).collect(),
+            _ => Vec::new(),
+        },
+        caveat: None,
     }
 }
 
@@ -91,6 +95,8 @@ pub struct Diff {
     pub remaining: Vec<usize>,
     unchanged: u64,
     from_journal: u64,
+    /// A script has writes where a plan has lines, and a forecast of its own.
+    is_of_script: bool,
 }
 
 impl Sink for Diff {
@@ -140,7 +146,48 @@ impl Diff {
             remaining: Vec::new(),
             unchanged: 0,
             from_journal: 0,
+            is_of_script: false,
         }
+    }
+
+    pub fn of_script() -> Self {
+        Self {
+            is_of_script: true,
+            ..Self::new(ProgressBar::hidden())
+        }
+    }
+
+    /// Adds a script's write, which `number` counts from 1.
+    pub fn add_of_script(
+        &mut self,
+        number: u64,
+        method: &Method,
+        path: &str,
+        body: &Value,
+        effect: WriteEffect,
+    ) {
+        let mut difference = match effect {
+            WriteEffect::Unchanged => return self.unchanged += 1,
+            WriteEffect::Changes(found) => found.unwrap_or_else(|| as_sent(method, body)),
+            WriteEffect::Doubtful(why) => Difference {
+                caveat: Some(why),
+                ..as_sent(method, body)
+            },
+        };
+        // A script may put its environment into a write, where a plan's author sees what it holds.
+        difference.name = mask_text(&difference.name);
+        for field in &mut difference.fields {
+            field.new = mask_json(&field.new);
+        }
+        let path = mask_text(path);
+        self.changes.push(Change {
+            line: number,
+            id: None,
+            repository: repository_of(&path),
+            method: method.to_string(),
+            path,
+            difference,
+        });
     }
 
     pub fn clear_progress(&self) {
@@ -153,6 +200,11 @@ impl Diff {
 
     /// `duration` is the forecast for the writes that remain.
     pub fn print(&self, duration: Duration, as_json: bool) -> anyhow::Result<()> {
+        self.print_with(duration, as_json, Value::Null)
+    }
+
+    /// `more`, an object, is laid over the JSON.
+    pub fn print_with(&self, duration: Duration, as_json: bool, more: Value) -> anyhow::Result<()> {
         let mut out = BufWriter::new(io::stdout().lock());
         if as_json {
             #[derive(Serialize)]
@@ -162,12 +214,15 @@ impl Diff {
                 #[serde(flatten)]
                 counts: Value,
             }
-            let counts = json!({
+            let mut counts = json!({
                 "writes": self.changes.len(),
                 "unchanged": self.unchanged,
                 "from_journal": self.from_journal,
                 "seconds": ceil_seconds(duration),
             });
+            if let (Value::Object(counts), Value::Object(more)) = (&mut counts, more) {
+                counts.extend(more);
+            }
             let (changes, problems) = (&self.changes, &self.problems);
             let whole = serde_json::to_string(&Whole {
                 changes,

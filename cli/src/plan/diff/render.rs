@@ -56,6 +56,7 @@ impl Diff {
         has_colour: bool,
     ) -> io::Result<()> {
         let palette = Palette { has_colour };
+        let unit = if self.is_of_script { "write" } else { "line" };
         for group in self.groups() {
             let name = group
                 .first()
@@ -67,7 +68,7 @@ impl Diff {
             )?;
             group
                 .into_iter()
-                .try_for_each(|change| render_change(out, change, palette))?;
+                .try_for_each(|change| render_change(out, change, unit, palette))?;
             writeln!(out)?;
         }
         for problem in &self.problems {
@@ -96,6 +97,7 @@ impl Diff {
         let (heading, forecast) = match self.changes.len() as u64 {
             0 if !self.is_whole() => ("Of the other lines:", String::new()),
             0 => ("No changes:", String::new()),
+            _ if self.is_of_script => ("Dry run:", String::new()),
             writes => {
                 let time = duration_text(round_to_second(duration).max(Duration::from_secs(1)));
                 (
@@ -113,7 +115,12 @@ impl Diff {
     }
 }
 
-fn render_change(out: &mut impl Write, change: &Change, palette: Palette) -> io::Result<()> {
+fn render_change(
+    out: &mut impl Write,
+    change: &Change,
+    unit: &str,
+    palette: Palette,
+) -> io::Result<()> {
     let Difference {
         action,
         kind,
@@ -133,7 +140,7 @@ fn render_change(out: &mut impl Write, change: &Change, palette: Palette) -> io:
         .as_ref()
         .map(|caveat| format!(": {caveat}"))
         .unwrap_or_default();
-    let note = palette.dim(&format!("(line {}{note})", change.line));
+    let note = palette.dim(&format!("({unit} {}{note})", change.line));
     writeln!(
         out,
         "  {}  {note}",

@@ -19,7 +19,7 @@ use crate::ui::format::{ceil_seconds, duration_text, plural};
 use crate::ui::{Console, Exit, Interrupt};
 
 /// Stands in where no answer from `/rate_limit` could be timed.
-const DEFAULT_LATENCY: Duration = Duration::from_millis(250);
+pub const DEFAULT_LATENCY: Duration = Duration::from_millis(250);
 const MAX_QUOTA_WARNINGS: usize = 5;
 
 pub struct Preflight<'a> {
@@ -240,13 +240,13 @@ impl Preflight<'_> {
 }
 
 /// A `--max-wait` with room for the forecast to be a little off.
-fn suggested_max_wait(needed: Duration) -> String {
+pub fn suggested_max_wait(needed: Duration) -> String {
     let minutes = ceil_seconds(needed + needed / 10).div_ceil(60);
     duration_text(Duration::from_mins(minutes))
 }
 
 /// A limit's name in JSON, and in a sentence.
-fn describe(limit: Option<Limit>) -> (&'static str, &'static str) {
+pub fn describe(limit: Option<Limit>) -> (&'static str, &'static str) {
     match limit {
         None => ("none", "no limit, only the time that answers take"),
         Some(Limit::Primary | Limit::Budget) => ("budget", "the primary budget"),

@@ -65,7 +65,7 @@ impl Responder for PassThrough {
         request.extensions_mut().insert(options);
         let policy = ReplyPolicy {
             client: caller.kind,
-            is_resendable: request.extensions().get::<ResendableWrite>().is_some(),
+            is_resendable: caller.kind.retries_by_itself() && !request.method().is_idempotent(),
             scope: self.scope,
         };
         let _waiter = self.countdown.waiter();
@@ -116,7 +116,7 @@ impl PassThrough {
         let needed = exceeded.needed().as_secs();
         let advice = format!("waiting for GitHub's limit needs a --max-wait of {needed}s");
         let mut response = match client {
-            ClientKind::PyGithub => never_retried(&advice),
+            ClientKind::PyGithub | ClientKind::RenamedRequests => never_retried(&advice),
             ClientKind::Octokit => reply::with_retry_after(never_retried(&advice), exceeded.wait),
             _ => reply::limited(&error.to_string(), exceeded.wait),
         };

@@ -13,7 +13,7 @@ use super::PassThrough;
 
 type Sent = Result<Response<Body>, Error>;
 
-/// In the extensions of a request whose client would resend it.
+/// In the extensions of a request whose client may resend it.
 #[derive(Clone)]
 pub struct ResendableWrite {
     /// Of the caller, the method, the URI and the body.

@@ -72,11 +72,16 @@ impl Executor<'_> {
         let write = rest_write(&field.name)
             .filter(|(subject, ..)| key_of_node(text(&input[subject])).is_some());
         let results = match write {
-            Some((subject, method, below)) => {
-                self.write(&field.name, &input, &input[subject], &method, below)?
-            }
-            None if field.name == "createCommitOnBranch" => self.commit_on_branch(&input)?,
-            None => vec![self.file_away(&field.name, &input)?],
+            Some((subject, method, below)) => self
+                .write(&field.name, &input, &input[subject], &method, below)
+                .map(Some),
+            None if field.name == "createCommitOnBranch" => self.commit_on_branch(&input).map(Some),
+            None => Ok(None),
+        };
+        let results = match results {
+            Ok(Some(results)) => results,
+            Err(error) if !self.resources.data.is_pretending => return Err(error),
+            _ => vec![self.file_away(&field.name, &input)?],
         };
         let mut shown = Object::from_iter([(
             "clientMutationId".to_owned(),

@@ -1,7 +1,7 @@
 # Prints how many labels there are, then makes one with each name given.
 set -eu
 api() { curl --silent --fail --header "Authorization: Bearer $GH_TOKEN" "$@"; }
-labels=$GITHUB_API_URL/repos/acme/web/labels
+labels=${GITHUB_API_URL:-https://api.github.com}/repos/acme/web/labels
 
 page="$labels?per_page=100"
 while [ -n "$page" ]; do
