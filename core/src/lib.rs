@@ -50,6 +50,7 @@ mod protocol;
 mod queue;
 mod reconcile;
 mod report;
+mod revalidate;
 #[cfg(feature = "scenarios")]
 pub mod scenarios;
 mod sharing;

@@ -7,6 +7,7 @@ use http::StatusCode;
 
 use crate::Token;
 use crate::reconcile::Reconciliation;
+use crate::revalidate::ProbeSlot;
 
 pub(crate) type CacheFilter = fn(&Bytes) -> Option<Bytes>;
 
@@ -51,8 +52,10 @@ pub struct CallOptions {
     pub(crate) cache_filter: Option<CacheFilter>,
     pub(crate) token: Option<Token>,
     pub(crate) reconciliation: Reconciliation,
-    /// It is one of the requests of a reconciled write.
+    /// It is one of the requests of a reconciled write or a revalidated query.
     pub(crate) is_part: bool,
+    /// It is a probe for a GraphQL query, and leaves its outcome here.
+    pub(crate) probe: Option<ProbeSlot>,
     /// How long it waits before it queues.
     pub(crate) delay: Duration,
     /// The writer in whose name what it creates is claimed.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use http::request;
 
+use crate::cache::Changes;
 use crate::engine::Scope;
 use crate::engine::handle::{RunHandle, Shared};
 use crate::engine::run::Run;
@@ -142,6 +143,10 @@ impl Pacer {
         let mut engine = self.shared.lock();
         let state = &mut engine.host(&self.shared.home).state;
         read(state.ledger(&self.identity, now, self.limits()))
+    }
+
+    pub(crate) fn with_writes<T>(&self, read: impl FnOnce(&Changes) -> T) -> T {
+        read(&self.shared.lock().host(&self.shared.home).state.writes)
     }
 
     pub(crate) fn with_own_run<T>(&self, change: impl FnOnce(&mut Run) -> T) -> Option<T> {

@@ -9,7 +9,7 @@ use ghpace_core::{
     BodyOverride, Call, Command, Error, Event, Fault, Pacer, Report, StoreOp, WriteWatch,
 };
 use ghpace_store::Store;
-use http::{Request, Response};
+use http::{Request, Response, request};
 
 use crate::heartbeat::Heartbeat;
 use crate::{Body, Clock, Credentials, Transport};
@@ -68,7 +68,10 @@ impl Services {
                     Err(cause) => Event::Failed(Fault::MaybeSent(cause.into())),
                 },
                 Command::Sleep(span) => {
-                    self.sleep(call, span);
+                    match call.take_side_requests() {
+                        heads if heads.is_empty() => self.sleep(call, span),
+                        heads => self.drive_side_by_side(pacer, heads),
+                    }
                     Event::Ready
                 }
                 Command::Tick(report) => {
@@ -96,6 +99,18 @@ impl Services {
                 Command::Fail(error) => return Err(error),
             };
         }
+    }
+
+    /// The core takes a request whose thread could not start as one that failed.
+    fn drive_side_by_side(self: &Arc<Self>, pacer: &Pacer, mut heads: Vec<request::Parts>) {
+        let drive = |head| drop(self.drive(pacer, Request::from_parts(head, Body::empty())));
+        let own = heads.pop();
+        thread::scope(|scope| {
+            for head in heads {
+                drop(thread::Builder::new().spawn_scoped(scope, move || drive(head)));
+            }
+            own.into_iter().for_each(drive);
+        });
     }
 
     fn sleep(&self, call: &Call, span: Option<Duration>) {

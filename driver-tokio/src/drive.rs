@@ -4,11 +4,11 @@ use std::future::{pending, poll_fn};
 use std::pin::pin;
 
 use bytes::Bytes;
-use futures_util::future::{Either, select};
+use futures_util::future::{BoxFuture, Either, FutureExt, join_all, select};
 use ghpace_core::{BodyOverride, BoxError, Call, Command, Error, Event, Fault, Report, StoreOp};
 use ghpace_store::Store;
 use ghpace_store::unstable::execute_at_once;
-use http::{Request, Response};
+use http::{Request, Response, request};
 use tokio::runtime::Handle;
 use tower::{Service, ServiceExt};
 use tracing::Instrument;
@@ -34,7 +34,9 @@ impl PaceLayer {
         request: Request<Body>,
     ) -> Result<Response<Body>, Error>
     where
-        S: Service<Request<Body>, Response = Response<B>, Error: Into<BoxError>>,
+        S: Service<Request<Body>, Response = Response<B>, Error: Into<BoxError>, Future: Send>
+            + Clone
+            + Send,
         B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
     {
         let span =
@@ -96,6 +98,13 @@ impl PaceLayer {
                             }
                         }
                     }
+                    Command::Sleep(_)
+                        if let heads = guard.call.take_side_requests()
+                            && !heads.is_empty() =>
+                    {
+                        self.drive_side_by_side(transport.clone(), heads).await;
+                        Event::Ready
+                    }
                     Command::Sleep(span) => {
                         tracing::debug!(at_most = ?span, "waiting");
                         let timer = span.map_or_else(
@@ -136,6 +145,27 @@ impl PaceLayer {
             }
         };
         run.instrument(span).await
+    }
+
+    /// It is boxed because it calls `drive`, which calls it.
+    fn drive_side_by_side<'a, S, B>(
+        &'a self,
+        transport: S,
+        heads: Vec<request::Parts>,
+    ) -> BoxFuture<'a, ()>
+    where
+        S: Service<Request<Body>, Response = Response<B>, Error: Into<BoxError>, Future: Send>
+            + Clone
+            + Send
+            + 'a,
+        B: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    {
+        let mut calls = Vec::<BoxFuture<'a, ()>>::new();
+        for head in heads {
+            let call = self.drive(transport.clone(), Request::from_parts(head, Body::empty()));
+            calls.push(Box::pin(call.map(drop)));
+        }
+        Box::pin(join_all(calls).map(drop))
     }
 
     /// Awaits `work`, and meanwhile shows the core that this process is running.

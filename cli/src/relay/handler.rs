@@ -307,6 +307,8 @@ fn cache_status(response: &Response<Body>, method: &Method) -> Option<HeaderValu
         match Receipt::of(response)?.source() {
             Source::Hit => "ghpace; hit",
             Source::Revalidated => "ghpace; fwd=stale; fwd-status=304",
+            Source::Probed => "ghpace; hit; detail=probed",
+            Source::Stale => "ghpace; hit; detail=stale-if-error",
             _ if method == Method::GET => "ghpace; fwd=miss",
             _ => "ghpace; fwd=method",
         },

@@ -195,6 +195,8 @@ impl RequestRecord<'_> {
         self.cache = match Receipt::of(response).map(Receipt::source) {
             Some(Source::Hit) => "hit",
             Some(Source::Revalidated) => "revalidated",
+            Some(Source::Probed) => "probed",
+            Some(Source::Stale) => "stale",
             Some(_) => "fetched",
             None => "none",
         };

@@ -47,6 +47,7 @@ impl Overview {
             "waiting": self.queues.iter().map(queue).collect::<Value>(),
             "cache": self.cache.map(|cache| json!({ "entries": cache.entries(), "bytes": cache.bytes(), "limit": cache.limit() })),
             "quota_saved": status.quota_saved,
+            "disproved_fields": { "count": self.disproved_fields.len(), "names": self.disproved_fields },
         })
     }
 
@@ -60,7 +61,6 @@ impl Overview {
     }
 
     /// With every table, and the series for charts.
-    #[allow(dead_code)]
     pub fn report(&self, since: Duration) -> Value {
         let (mut json, usage, since) = (self.json(), &self.usage, since.min(Usage::KEPT));
         json["now"] = usage.now().into();

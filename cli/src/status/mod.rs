@@ -6,7 +6,7 @@ mod text;
 
 use std::time::Duration;
 
-use ghpace_core::unstable::{Counts, Forecast, Grouping, PacerExt, Queue, Usage, UsageExt};
+use ghpace_core::unstable::{Counts, Forecast, Grouping, PacerExt, Queue, Usage, UsageExt, disproved_fields};
 use ghpace_store::CacheUsage;
 use ghpace_tokio::{Account, BudgetStatus, Client, Limits, Status, Store, Token, unstable};
 
@@ -29,6 +29,8 @@ pub struct Overview {
     usage: Usage,
     /// `None` if the store is out of reach.
     pub cache: Option<CacheUsage>,
+    /// GraphQL fields that changed while their probes showed nothing.
+    disproved_fields: Vec<String>,
     /// The account of the user's own token.
     own: Option<Account>,
 }
@@ -54,6 +56,9 @@ impl Overview {
     pub async fn take(client: &Client, store: &Store) -> Self {
         let measured = store.clone();
         let cache = tokio::task::spawn_blocking(move || measured.cache_usage().ok());
+        let (asked, api) = (store.clone(), client.api().clone());
+        let disproved =
+            tokio::task::spawn_blocking(move || disproved_fields(&api, |op| asked.execute(op)));
         let mut status = client.status().await;
         status
             .budgets
@@ -76,6 +81,7 @@ impl Overview {
             limits: pacer.limits().clone(),
             status,
             cache,
+            disproved_fields: disproved.await.unwrap_or_default(),
             own: None,
         }
     }

@@ -66,6 +66,13 @@ impl Overview {
         let entries = cache.entries();
         row("Cache", format!("{entries} answers, {bytes} of {limit}"));
         row("Quota saved", status.quota_saved.to_string());
+        if let fields @ [_, ..] = &self.disproved_fields[..] {
+            let (count, names) = (fields.len(), fields.join(", "));
+            row(
+                "Disproved",
+                format!("{count}, now always asked of GitHub: {names}"),
+            );
+        }
         let (spent, outside) = (self.usage.total(HOUR).spent, self.usage.outside(HOUR));
         if spent.max(outside) > 0 {
             let hint = "`ghpace status --by caller` says who";

@@ -50,7 +50,7 @@ impl Changes {
     }
 
     /// An answer about no one repository, such as a search, may be changed by any write.
-    pub(super) fn touched_since(&self, seen: Moment, repository: Option<Tag>) -> bool {
+    pub(crate) fn touched_since(&self, seen: Moment, repository: Option<Tag>) -> bool {
         let last = repository.map_or(self.latest, |Tag(it)| self.last_in(it % SLOTS));
         last > seen || seen > self.latest
     }

@@ -40,7 +40,7 @@ pub(crate) struct CachedAnswer {
     pub(super) body: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Metadata {
     pub(super) stamp: Stamp,
     /// A hash of the credential that GitHub last gave or confirmed it to.
@@ -52,7 +52,7 @@ pub(super) struct Metadata {
 }
 
 /// How things stood just before the request went out.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Stamp {
     /// On the store's clock.
     pub(super) asked: Moment,

@@ -5,7 +5,9 @@ mod entry;
 mod freshness;
 mod listings;
 mod memory;
+pub(crate) mod notes;
 mod recent;
+mod stale;
 mod validator;
 
 use std::sync::Arc;
@@ -25,6 +27,7 @@ pub use self::freshness::Freshness;
 pub(crate) use self::listings::{Listings, changed_by};
 pub(crate) use self::memory::LoadLimit;
 pub(crate) use self::recent::RecentAnswers;
+use self::stale::Fallback;
 use self::validator::{derive_etag, etag, may_grow};
 use crate::Answer;
 use crate::engine::Scope;
@@ -57,6 +60,8 @@ pub(crate) enum Sharing<'a> {
     /// The same user's next token, once GitHub has confirmed them to it.
     Identity(&'a str),
     Pool(&'a str),
+    /// Only its own probes, which keep a part of each answer and use no links.
+    Probes,
 }
 
 /// The cache's part in one read.
@@ -67,6 +72,7 @@ pub(crate) struct Lookup {
     identity_key: Option<String>,
     credential: [u8; 32],
     is_pooled: bool,
+    is_probe: bool,
     uri: Uri,
     profile: Profile,
     /// Whether the answer must have a current link to the last page, if there is one. Clients read
@@ -76,6 +82,9 @@ pub(crate) struct Lookup {
     is_post: bool,
     pub(crate) ttl: Duration,
     pub(crate) only_if_cached: bool,
+    /// How long past its time to live an answer may stand in for an error.
+    pub(crate) stale_if_error: Duration,
+    fallback: Option<Fallback>,
     stamp: Option<Stamp>,
     /// The stored answer that the request asks GitHub to confirm, and the ETag that it names.
     candidate: Option<(Arc<CachedAnswer>, String)>,
@@ -132,23 +141,26 @@ impl Lookup {
                 Some(key_of("identity", name.as_bytes())),
             ),
             Sharing::Pool(name) => (key_of("pool", name.as_bytes()), None),
+            Sharing::Probes => (key_of("probe", &credential), None),
         };
-        let max_age =
-            directive(headers, "max-age").map(|age| Duration::from_secs(age.parse().unwrap_or(0)));
+        let is_probe = matches!(sharing, Sharing::Probes);
         Some(Self {
             key,
             identity_key,
             credential,
             is_pooled: matches!(sharing, Sharing::Pool(_)),
+            is_probe,
             uri: request.uri.clone(),
             profile: *profile,
-            needs_last_link: Page::of(&request.uri, None).number == 1,
+            needs_last_link: !is_probe && Page::of(&request.uri, None).number == 1,
             is_post: request.method == Method::POST,
             ttl: directive(headers, "no-cache")
                 .map(|_| Duration::ZERO)
-                .or(max_age)
+                .or(seconds(headers, "max-age"))
                 .unwrap_or(ttl),
             only_if_cached: directive(headers, "only-if-cached").is_some(),
+            stale_if_error: Duration::ZERO,
+            fallback: None,
             stamp: None,
             candidate: None,
         })
@@ -162,6 +174,11 @@ impl Lookup {
 
     pub(crate) fn key(&self) -> &str {
         &self.key
+    }
+
+    /// A hash of the request's credential.
+    pub(crate) fn credential(&self) -> &[u8] {
+        &self.credential
     }
 
     /// Names this read among those in flight.
@@ -207,6 +224,7 @@ impl Lookup {
             && (self.is_pooled || entry.metadata.credential == self.credential)
             && (entry.status == StatusCode::OK || !self.ttl.is_zero());
         if !is_fresh {
+            self.keep_fallback(&entry, (now, synced.began));
             self.candidate = Some((entry, String::new()));
             return None;
         }
@@ -248,7 +266,7 @@ impl Lookup {
     /// Makes the outgoing request conditional, if there is a stored answer that GitHub can confirm.
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
         let is_confirmable = |entry: &CachedAnswer| {
-            let hides_pages = entry.metadata.may_grow
+            let hides_pages = (entry.metadata.may_grow && !self.is_probe)
                 || (self.needs_last_link && link(&entry.headers, "last").is_some());
             entry.status == StatusCode::OK
                 && !(hides_pages || self.profile.is_graphql() || self.is_post)
@@ -315,6 +333,23 @@ impl Lookup {
             && directive(&head.headers, "no-store").is_none()
     }
 
+    /// Whether an answer that was read whole may be kept apart from the others, as in a note.
+    pub(crate) fn may_keep(&self, request: &request::Parts, answer: &Answer) -> bool {
+        let Answer { head, body, .. } = answer;
+        let has_secret = |token| {
+            let mut texts = head
+                .headers
+                .values()
+                .map(HeaderValue::as_bytes)
+                .chain([&body[..]]);
+            texts.any(|text| contains_secret(text, token))
+        };
+        answer.complete
+            && self.would_keep(head)
+            && !holds_signature(&self.profile, &request.headers, &head.headers, body)
+            && !request.headers.get(AUTHORIZATION).is_some_and(has_secret)
+    }
+
     /// The key and the bytes under which to keep a whole answer.
     pub(crate) fn save(
         &self,
@@ -360,8 +395,13 @@ impl Lookup {
     }
 }
 
+/// The time that a `Cache-Control` directive gives, which is zero if it cannot be read.
+pub(crate) fn seconds(headers: &HeaderMap, name: &str) -> Option<Duration> {
+    directive(headers, name).map(|value| Duration::from_secs(value.parse().unwrap_or(0)))
+}
+
 /// The value of a `Cache-Control` directive, which is empty if it has none.
-fn directive<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn directive<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let values = headers
         .get_all(CACHE_CONTROL)
         .iter()

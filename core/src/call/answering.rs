@@ -41,9 +41,18 @@ impl Step<'_> {
         }
         let cost = match (reply.is_free, reply.source) {
             (false, _) => Cost::Quota,
-            (true, Some(Source::Revalidated)) => Cost::Saved,
+            // What a probe saves is counted for its query.
+            (true, Some(Source::Revalidated)) if self.request.options.probe.is_none() => {
+                Cost::Saved
+            }
             (true, _) => Cost::Nothing,
         };
+        let observation = &judgement.observation;
+        let is_error = observation.is_server_error || observation.refusal.is_some();
+        if let Some(stale) = is_error.then(|| self.stale_answer()).flatten() {
+            let place = self.settle(attempt, Some(judgement.observation), cost);
+            return self.end_stale(place, stale);
+        }
         let source = match (self.another_attempt(&answer.head, &judgement), reply.source) {
             (None, Some(source)) => source,
             (next, _) => {
@@ -55,6 +64,7 @@ impl Step<'_> {
         let receipt = Receipt {
             outcome: self.progress.effect.outcome(profile, status, &judgement),
             source,
+            quota_saved: (cost == Cost::Saved).into(),
             hint: match judgement.setback {
                 Some(Setback::Timeout) => Some(HEAVY_QUERY),
                 Some(Setback::Computing) => Some(STILL_COMPUTING),
@@ -91,6 +101,9 @@ impl Step<'_> {
         self.progress.effect.did_nothing();
         self.note_failure(Failed::Connection, None);
         self.release(attempt.lease);
+        if let Some(stale) = self.stale_answer() {
+            return self.end_stale(attempt.place, stale);
+        }
         let next = self.retry(true, None);
         let next = next.unwrap_or_else(|| self.network_error("could not reach", cause));
         self.go_on(attempt.place, next)
@@ -137,7 +150,10 @@ impl Step<'_> {
         let next = self.retry(self.request.profile.repeatable, None);
         let next = next.unwrap_or_else(|| self.network_error("got no whole answer from", cause));
         let place = self.settle(attempt, observation, Cost::Quota);
-        self.go_on(place, next)
+        match self.stale_answer() {
+            Some(stale) => self.end_stale(place, stale),
+            None => self.go_on(place, next),
+        }
     }
 
     /// Accounts for an attempt whose call is cancelled.

@@ -1,5 +1,6 @@
 //! The call that a driver steps. Most are one request. A write that is compared with what GitHub has
-//! is several, one after another, in the order that its [`Reconciler`] asks for.
+//! is several, one after another, in the order that its [`Reconciler`] asks for. A GraphQL
+//! query that is revalidated has probes, which can go side by side.
 
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -9,6 +10,7 @@ use bytes::Bytes;
 use http::request;
 
 use super::SingleCall;
+use super::revalidating::Revalidation;
 use crate::engine::Scope;
 use crate::reconcile::{Next, Part, Reconciler};
 use crate::sharing::entry::{Fact, LedgerFact};
@@ -22,6 +24,7 @@ use crate::{BodyOverride, Command, Error, Event, Pacer, Payload, StoreOp};
 pub struct Call {
     current: SingleCall,
     compound: Option<Box<Compound>>,
+    revalidation: Option<Box<Revalidation>>,
 }
 
 struct Compound {
@@ -68,22 +71,39 @@ impl Call {
                 is_claiming: false,
             })
         });
-        Self { current, compound }
+        Self {
+            revalidation: Revalidation::of(&current, body),
+            current,
+            compound,
+        }
     }
 
     /// Takes the outcome of the last command, and returns the next. `now` is the time elapsed on the
     /// clock that all of this pacer's calls use; a step backwards is ignored.
     pub fn step(&mut self, now: Duration, event: Event) -> Command {
-        match &mut self.compound {
-            Some(compound) => compound.step(&mut self.current, now, event),
-            None => self.current.step(now, event),
+        match (&mut self.compound, &mut self.revalidation) {
+            (Some(compound), _) => compound.step(&mut self.current, now, event),
+            (None, Some(revalidation)) => revalidation.step(&mut self.current, now, event),
+            (None, None) => self.current.step(now, event),
         }
+    }
+
+    /// At a [`Command::Sleep`], reads of the core's own that the call is waiting for. Instead of
+    /// sleeping, a driver may make a call of each on the same pacer, with no body and all at once,
+    /// drop their results, and then answer [`Event::Ready`]. If it never asks, they are sent in turn.
+    pub fn take_side_requests(&mut self) -> Vec<request::Parts> {
+        let revalidation = self.revalidation.as_mut();
+        revalidation.map_or_else(Vec::new, |it| it.take_probes())
     }
 
     /// Ready when the current [`Command::Sleep`] should end early. A wake-up that comes before the
     /// first poll is not lost.
     pub fn poll_woken(&self, context: &mut Context<'_>) -> Poll<()> {
-        self.current.poll_woken(context)
+        let side_call = self
+            .revalidation
+            .as_ref()
+            .and_then(|it| it.side_call.as_ref());
+        side_call.unwrap_or(&self.current).poll_woken(context)
     }
 
     /// Whether this is a write that may have taken effect, were it cancelled now. It turns true with
@@ -106,16 +126,22 @@ impl Call {
             (compound.has_started, compound.is_claiming) = (true, false);
             compound.reconciler.end();
         }
-        let has_unsent_changes = self.current.abandon(now);
+        let has_unsent_changes = self.abandon(now);
         has_unsent_changes
             .then(|| self.current.pacer.shared.lock().publish_changes())
             .flatten()
+    }
+
+    /// Returns whether the store has to be told.
+    fn abandon(&mut self, now: Duration) -> bool {
+        let of_side_call = self.revalidation.as_mut().is_some_and(|it| it.abandon(now));
+        self.current.abandon(now) || of_side_call
     }
 }
 
 impl Drop for Call {
     fn drop(&mut self) {
-        self.current.abandon(Duration::ZERO);
+        self.abandon(Duration::ZERO);
     }
 }
 

@@ -35,7 +35,7 @@ impl Step<'_> {
         if let Some(reason) = receipt.incomplete.filter(|_| !self.request.options.is_part) {
             self.warn_once(reason, |message| Report::Incomplete { message });
         }
-        if receipt.source != Source::Hit {
+        if matches!(receipt.source, Source::Fetched | Source::Revalidated) {
             if let Some(notice) = deprecation(&answer.head.headers) {
                 self.warn_once(&notice, |message| Report::Deprecated { message });
             }
@@ -114,12 +114,21 @@ impl Step<'_> {
         Some(wait)
     }
 
-    /// Warns once for each endpoint, and only a driver that has asked for reports.
     fn warn_once(&mut self, text: &str, report: fn(String) -> Report) {
+        self.warn_once_about(text, text, report);
+    }
+
+    /// Warns once for each endpoint and topic, and only a driver that has asked for reports.
+    pub(super) fn warn_once_about(
+        &mut self,
+        topic: &str,
+        text: &str,
+        report: fn(String) -> Report,
+    ) {
         let (request, warned) = (&*self.request, &mut self.engine.warned);
         if self.pacer.shared.capabilities.tick_interval.is_some()
             && warned.len() < MAX_WARNINGS
-            && warned.insert((request.profile.endpoint, Tag::of([text])))
+            && warned.insert((request.profile.endpoint, Tag::of([topic])))
         {
             let message = format!(
                 "{} {}: {text}",

@@ -30,6 +30,9 @@ impl Step<'_> {
         if is_whole_write && !result.as_ref().is_err_and(Error::is_limit) {
             self.run().count_write();
         }
+        if let Some(probe) = &self.request.options.probe {
+            probe.fill(&result);
+        }
         let fail = |error| Command::Fail(self.progress.effect.mark(error));
         (Stage::Ended, result.map_or_else(fail, Command::Done))
     }
@@ -39,7 +42,7 @@ impl Step<'_> {
     pub(super) fn abandon(&mut self, stage: Stage) -> (bool, Option<Waker>) {
         let place = match stage {
             Stage::Warning(transition) => return self.abandon(transition.0),
-            Stage::New | Stage::Ended | Stage::Authorizing(None) => None,
+            Stage::New | Stage::Ended | Stage::Visited(_) | Stage::Authorizing(None) => None,
             Stage::Authorizing(Some(claim)) | Stage::Probing(claim, _) => self.withdraw(claim),
             Stage::Asleep(sleeper) => sleeper.into_place(),
             Stage::Sending(attempt) => self.give_up(attempt, None),
@@ -50,7 +53,7 @@ impl Step<'_> {
                 self.engine.link.leave(self.progress.id, self.now);
                 self.engine.wake_next_leader();
                 match then {
-                    AfterSync::LookUp(_) | AfterSync::End(_) => None,
+                    AfterSync::LookUp(_) | AfterSync::Visit | AfterSync::End(_) => None,
                     AfterSync::Wake(sleeper) => sleeper.into_place(),
                     AfterSync::Confirm(claim) => self.withdraw(claim),
                 }

@@ -21,9 +21,13 @@ const MEMORY_POLL: Duration = Duration::from_millis(50);
 const MEMORY_POLLS: u32 = 100;
 
 impl Step<'_> {
-    pub(super) fn start(&mut self) -> Transition {
+    pub(super) fn register(&mut self) {
         (self.progress.id, self.progress.began) = (CallId(self.engine.next_serial()), self.now);
         self.engine.signals.add(self.progress.id);
+    }
+
+    pub(super) fn start(&mut self) -> Transition {
+        self.register();
         if let Err(error) = self.request.check(self.config.allow_plain_http) {
             return self.end(None, Err(error));
         }
@@ -64,7 +68,9 @@ impl Step<'_> {
             return self.wait_for_memory();
         }
         let has_followed = self.progress.duplicate_polls > 0;
-        let may_hit = |it: &&Lookup| !it.ttl.is_zero() || it.only_if_cached || has_followed;
+        let may_hit = |it: &&Lookup| {
+            !it.ttl.is_zero() || it.only_if_cached || has_followed || !it.stale_if_error.is_zero()
+        };
         let Some(lookup) = self.request.lookup.as_ref().filter(may_hit) else {
             return self.missed();
         };
@@ -124,6 +130,10 @@ impl Step<'_> {
     }
 
     pub(super) fn deliver_hit(&mut self, place: Option<Place>, mut answer: Answer) -> Transition {
+        // What a probe saves is counted for its query.
+        if self.request.options.probe.is_some() {
+            return self.end_without_request(place, answer, 0);
+        }
         self.run().summary.quota_saved += 1;
         self.count_hit(&mut answer);
         // The count waits for the next entry in the log, unless there may be none for a while.
@@ -134,7 +144,7 @@ impl Step<'_> {
         if is_last_call || appended.is_none_or(|at| at + SECOND <= self.now) {
             self.claims_changed();
         }
-        self.end_without_request(place, answer)
+        self.end_without_request(place, answer, 1)
     }
 
     fn missed(&mut self) -> Transition {
@@ -149,18 +159,32 @@ impl Step<'_> {
             body: Bytes::new(),
             complete: true,
         };
-        self.end_without_request(None, answer)
+        self.end_without_request(None, answer, 0)
     }
 
-    fn end_without_request(&mut self, place: Option<Place>, answer: Answer) -> Transition {
-        let is_success = answer.head.status.is_success();
+    fn end_without_request(
+        &mut self,
+        place: Option<Place>,
+        answer: Answer,
+        saved: u32,
+    ) -> Transition {
+        let outcome = match answer.head.status.is_success() {
+            true => Outcome::Ok,
+            false => Outcome::Failed,
+        };
+        self.end_from_cache(place, answer, (outcome, Source::Hit, saved))
+    }
+
+    pub(super) fn end_from_cache(
+        &mut self,
+        place: Option<Place>,
+        answer: Answer,
+        (outcome, source, quota_saved): (Outcome, Source, u32),
+    ) -> Transition {
         let receipt = Receipt {
-            outcome: if is_success {
-                Outcome::Ok
-            } else {
-                Outcome::Failed
-            },
-            source: Source::Hit,
+            outcome,
+            source,
+            quota_saved,
             hint: None,
             incomplete: None,
             is_settled: false,

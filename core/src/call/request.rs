@@ -194,6 +194,7 @@ impl Request {
     fn plan_lookup(&mut self, pacer: &Pacer) {
         let shared = &pacer.shared;
         let sharing = match (&self.options.cache_pool, &*self.scope.identity) {
+            _ if self.options.probe.is_some() => Sharing::Probes,
             (Some(pool), _) => Sharing::Pool(pool),
             (None, "") => Sharing::Nobody,
             (None, identity) => Sharing::Identity(identity),
@@ -202,7 +203,12 @@ impl Request {
         let ttl = ttl.filter(|_| shared.capabilities.store && !self.left_origin);
         self.lookup = ttl.and_then(|ttl| {
             let lookup = Lookup::of(&self.head, &self.profile, self.query.as_ref(), ttl, sharing)?;
-            Some(lookup.ignoring_last_page(self.options.ignores_last_page))
+            let lookup = lookup.ignoring_last_page(self.options.ignores_last_page);
+            // A look at a write, or a probe, is of use only if it is current.
+            Some(match self.options.is_part {
+                true => lookup,
+                false => lookup.allowing_stale(&self.head.headers, shared.config.stale_if_error),
+            })
         });
     }
 }

@@ -118,7 +118,9 @@ impl Step<'_> {
 
     fn resend_after(&mut self, pause: Duration) -> Option<Next> {
         let is_in_time = self.deadline().is_none_or(|end| self.now + pause < end);
-        (is_in_time && self.request.can_resend && self.config.limits.retries > 0)
+        // A probe that fails gives way to its query.
+        let is_worth_it = is_in_time && self.request.options.probe.is_none();
+        (is_worth_it && self.request.can_resend && self.config.limits.retries > 0)
             .then_some(Next::Resend { pause })
     }
 

@@ -10,6 +10,7 @@ use crate::cache::CachedAnswer;
 use crate::ledger::{Applicant, Demand, LeaseId, Rank};
 use crate::queue::Place;
 use crate::report::Hold;
+use crate::sharing::link::Synced;
 use crate::time::Moment;
 use crate::{Answer, Command, Error};
 
@@ -27,6 +28,8 @@ pub(super) enum Stage {
     Probing(Reservation, Moment),
     Sending(Attempt),
     Reading(Attempt, response::Parts),
+    /// The call only went to the store for another, and this is what it heard.
+    Visited(Option<Box<Synced>>),
     /// A warning is being shown, and this follows.
     Warning(Box<Transition>),
     Ended,
@@ -38,6 +41,7 @@ pub(super) enum AfterSync {
     LookUp(Option<Arc<CachedAnswer>>),
     Wake(Sleeper),
     Confirm(Reservation),
+    Visit,
     End(Box<Result<Answer, Error>>),
 }
 

@@ -83,6 +83,7 @@ impl Step<'_> {
         match then {
             AfterSync::LookUp(recent) => self.looked_up(recent, synced),
             AfterSync::Wake(sleeper) => self.resume(sleeper, true),
+            AfterSync::Visit => Self::visited(synced),
             AfterSync::Confirm(claim) => self.confirm(claim, synced),
             // Until the store hears of a write, other processes serve what it has outdated.
             AfterSync::End(result) if self.should_retry_store() => {

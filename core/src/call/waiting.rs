@@ -62,6 +62,9 @@ impl Step<'_> {
         let now = self.now;
         let (hold, wake) = sleeper.wait();
         let hold = hold.filter(|hold| hold.until > now);
+        if let Some(stale) = hold.and_then(|hold| self.stale_answer_under(hold.limit)) {
+            return self.end_stale(sleeper.into_place(), stale);
+        }
         if let Err(error) = self.may_wait(&sleeper, hold) {
             return self.end(sleeper.into_place(), Err(error));
         }

@@ -16,6 +16,10 @@ pub const UPSTREAM: &str = "GHPACE_RELAY_UPSTREAM";
 /// not wait in its place.
 pub const OUT_OF_TIME: &str = "ghpace-out-of-time";
 
+/// The `Cache-Control` directive with which one request sets
+/// [`Config::revalidate_graphql`](crate::Config::revalidate_graphql), in seconds.
+pub(crate) const REVALIDATE_GRAPHQL: &str = "ghpace-revalidate-graphql";
+
 /// Whether the environment, which `variable` reads, says that `api` is a relay.
 pub fn is_relay(api: &ApiUrl, variable: impl Fn(&str) -> Option<String>) -> bool {
     url_in(variable(URL)).is_some_and(|relay| relay.origin() == api.origin())
@@ -36,13 +40,17 @@ pub(crate) fn instruct(request: &mut HeaderMap, config: &Config, priority: Prior
             .or_insert(HeaderValue::from_static("u=5"));
     }
     request.insert("prefer", HeaderValue::from_static("wait=10"));
-    let directive = match config.cache_ttl.map(|ttl| ttl.as_secs()) {
-        None => "no-store".into(),
-        Some(0) => return,
-        Some(seconds) => format!("max-age={seconds}"),
-    };
-    if let Ok(directive) = HeaderValue::try_from(directive) {
-        request.entry(CACHE_CONTROL).or_insert(directive);
+    let directives = config.cache_ttl.map_or("no-store".into(), |ttl| {
+        let times = [
+            ("max-age", ttl),
+            ("stale-if-error", config.stale_if_error),
+            (REVALIDATE_GRAPHQL, config.revalidate_graphql),
+        ];
+        let given = times.iter().filter(|(_, time)| time.as_secs() > 0);
+        Vec::from_iter(given.map(|(name, time)| format!("{name}={}", time.as_secs()))).join(", ")
+    });
+    if let (false, Ok(directives)) = (directives.is_empty(), HeaderValue::try_from(directives)) {
+        request.entry(CACHE_CONTROL).or_insert(directives);
     }
 }
 

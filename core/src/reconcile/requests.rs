@@ -128,6 +128,7 @@ impl Original {
         head.extensions.insert(Receipt {
             outcome,
             source: Source::Fetched,
+            quota_saved: 0,
             hint: None,
             incomplete: None,
             is_settled,

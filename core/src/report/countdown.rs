@@ -58,6 +58,7 @@ impl Countdown {
             (_, Report::StoreSlow { .. }) => warning("store_slow"),
             (_, Report::Incomplete { .. }) => warning("incomplete"),
             (_, Report::Deprecated { .. }) => warning("deprecated"),
+            (_, Report::Stale { .. }) => warning("stale"),
         }
     }
 }
@@ -108,9 +109,9 @@ impl fmt::Display for Report {
         match self {
             Self::Waiting(wait) => wait.fmt(f),
             Self::Resumed => f.write_str("resuming"),
-            Self::Incomplete { message } | Self::Deprecated { message } => {
-                f.write_str(&message.replace(char::is_control, " "))
-            }
+            Self::Incomplete { message }
+            | Self::Deprecated { message }
+            | Self::Stale { message } => f.write_str(&message.replace(char::is_control, " ")),
             Self::StoreLost { cause } => write!(
                 f,
                 "the store failed ({}); going on with this process's own limits and no cache until it is back",

@@ -44,6 +44,13 @@ pub enum Report {
         /// The request, and what GitHub said.
         message: String,
     },
+    /// A [stale answer](crate::Config::stale_if_error) stood in for a wait or an error. It is reported
+    /// once for each endpoint.
+    #[non_exhaustive]
+    Stale {
+        /// The request, and the answer's age.
+        message: String,
+    },
 }
 
 /// A wait under way.

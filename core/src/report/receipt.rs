@@ -7,6 +7,7 @@ use http::{Response, Uri};
 pub struct Receipt {
     pub(crate) outcome: Outcome,
     pub(crate) source: Source,
+    pub(crate) quota_saved: u32,
     pub(crate) hint: Option<&'static str>,
     pub(crate) incomplete: Option<&'static str>,
     pub(crate) is_settled: bool,
@@ -38,6 +39,12 @@ pub enum Source {
     Revalidated,
     /// The cache, without a request.
     Hit,
+    /// The cache, after REST reads [showed no change](crate::Config::revalidate_graphql) to what the
+    /// GraphQL query selects. Its `Age` header says how old its slow fields can be.
+    Probed,
+    /// The cache, [in place of a wait or an error](crate::Config::stale_if_error). It may be out of
+    /// date, and its `Age` header says how old it is.
+    Stale,
 }
 
 impl Receipt {
@@ -54,6 +61,11 @@ impl Receipt {
     /// Where the answer came from.
     pub fn source(&self) -> Source {
         self.source
+    }
+
+    /// The quota that the answer would have cost without the cache, and did not.
+    pub fn quota_saved(&self) -> u32 {
+        self.quota_saved
     }
 
     /// What the user might do about a failure, where the response does not say.

@@ -19,6 +19,7 @@ pub use crate::reconcile::{
 };
 pub use crate::report::usage::{BudgetHistory, BudgetPoint, Forecast, Usage, UsageStep};
 pub use crate::report::waiting::Queue;
+pub use crate::revalidate::disproved_fields;
 pub use crate::sharing::log::Append;
 pub use crate::sharing::op::{StoreOpExt, append_of};
 pub use crate::usage::{Counts, Grouping};

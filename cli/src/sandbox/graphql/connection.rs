@@ -122,6 +122,13 @@ impl Executor<'_> {
             ("PullRequest", "commits" | "files" | "reviews", Some(place)) => {
                 Some(place.child(&field.name))
             }
+            ("PullRequest", "reviewRequests", _) => {
+                let request = |it| Item::Document(json!({"requested_reviewer": it}));
+                return Ok(items(&object["requested_reviewers"])
+                    .iter()
+                    .map(request)
+                    .collect());
+            }
             ("Commit", "history", Some(place)) => {
                 query = json!({"sha": place.name()});
                 Some(place.parent())

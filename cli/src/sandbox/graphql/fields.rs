@@ -40,6 +40,12 @@ fn pointers(field: &str) -> &'static [&'static str] {
         "mergeStateStatus" => &["/mergeable_state"],
         "viewerPermission" => &["/role_name"],
         "hasIssuesEnabled" => &["/has_issues"],
+        "hasWikiEnabled" => &["/has_wiki"],
+        "hasDiscussionsEnabled" => &["/has_discussions"],
+        "homepageUrl" => &["/homepage"],
+        "stargazerCount" => &["/stargazers_count"],
+        "forkCount" => &["/forks_count"],
+        "autoMergeRequest" => &["/auto_merge"],
         "mergeCommitAllowed" => &["/allow_merge_commit"],
         "squashMergeAllowed" => &["/allow_squash_merge"],
         "rebaseMergeAllowed" => &["/allow_rebase_merge"],
@@ -142,14 +148,11 @@ impl Executor<'_> {
             ("Query", _) => self.root_field(name, arguments)?,
             ("__Type", _) => return Ok(introspection::type_field(object, name, arguments)),
             ("PullRequest", "state") if object["merged"] == true => Some("MERGED".into()),
-            ("PullRequest", "mergeable") => Some(
-                if object["mergeable"] == true {
-                    "MERGEABLE"
-                } else {
-                    "UNKNOWN"
-                }
-                .into(),
-            ),
+            ("PullRequest", "mergeable") => Some(match object["mergeable"].as_bool() {
+                Some(true) => "MERGEABLE".into(),
+                Some(false) => "CONFLICTING".into(),
+                None => "UNKNOWN".into(),
+            }),
             (_, "closed") => Some((object["state"] == "closed").into()),
             (_, "viewerDidAuthor") => {
                 Some((object["user"]["login"] == self.resources.caller.login()).into())

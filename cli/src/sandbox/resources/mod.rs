@@ -150,6 +150,9 @@ impl<'a> Resources<'a> {
             | (_, ["issues" | "pulls", "comments", _]) => self.write_comment(method, place, body),
             ("POST", ["pulls"]) => self.create_pull(place, body),
             ("PATCH", ["pulls", _]) => self.update_pull(place, body),
+            ("POST" | "DELETE", ["pulls", _, "requested_reviewers"]) => {
+                self.request_reviews(method, &place.parent(), &body)
+            }
             ("PUT", ["pulls", _, "merge"]) => self.merge_pull(&place.parent(), &body),
             ("POST", ["git", "refs"]) => self.create_ref(place, &body),
             ("PATCH", ["git", "refs", name]) => self.update_ref(place, name, &body),

@@ -1,10 +1,11 @@
 //! Pull requests. An open one follows its branches; a closed one keeps the commits that it had.
 
+use http::Method;
 use serde_json::{Value, json};
 
 use super::git::Comparison;
 use super::{Resources, Written};
-use crate::sandbox::json::{fill, overlay, take, text};
+use crate::sandbox::json::{fill, items, name_in, overlay, take, text};
 use crate::sandbox::path::ResolvedPath;
 use crate::sandbox::rejection::Rejection;
 use crate::sandbox::samples::{self, SAMPLE, timestamp};
@@ -163,6 +164,27 @@ impl Resources<'_> {
         self.data
             .change(place, overlay(fields, sides), Some(self.now));
         self.written(200, place)
+    }
+
+    /// Adds or removes requests to users. Teams are ignored.
+    pub(super) fn request_reviews(
+        &mut self,
+        method: &Method,
+        place: &ResolvedPath,
+        body: &Value,
+    ) -> Written {
+        let pull = self.pull(place).ok_or_else(Rejection::not_found)?;
+        let logins = |list| Vec::from_iter(items(list).iter().map(|it| name_in(it, "login")));
+        let (mut reviewers, named) = (
+            logins(&pull["requested_reviewers"]),
+            logins(&body["reviewers"]),
+        );
+        reviewers.retain(|login| !named.contains(login));
+        if method == Method::POST {
+            reviewers.extend(named);
+        }
+        let reviewers = Value::from_iter(reviewers.into_iter().map(|login| self.user(login)));
+        self.update_pull(place, json!({"requested_reviewers": reviewers}))
     }
 
     /// Conflicts are not looked for: the head's version of each file that it changed wins.

@@ -1,0 +1,10 @@
+//! `--revalidate-graphql` and `--stale-if-error`, against the sandbox.
+
+mod changes;
+mod drivers;
+#[cfg(unix)]
+mod gh;
+mod queries;
+mod revalidating;
+mod rig;
+mod stale;
