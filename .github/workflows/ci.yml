@@ -29,6 +29,10 @@ jobs:
       - run: rustup component add clippy rustfmt
       # With it, the script downloads cargo-deny. Otherwise it compiles it.
       - uses: mamba-org/setup-micromamba@v2
+      # Debian's is too old for the dashboard's tests.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - run: .ci/run
 
   platforms:

@@ -2,6 +2,7 @@
 
 mod api;
 mod commands;
+mod dashboard;
 #[doc(hidden)]
 pub mod description;
 mod exec;

@@ -3,6 +3,7 @@
 mod api;
 mod batch;
 mod cache;
+mod dashboard;
 mod exec;
 mod journal;
 mod login;
@@ -75,6 +76,8 @@ pub enum Command {
     Team(team::Command),
     /// Show the budgets, any pause and the cache, or who spends the quota
     Status(status::Args),
+    /// Serve a page of budgets, who spends them, and what is waiting
+    Dashboard(dashboard::Args),
     /// Manage the cache of answers
     #[command(subcommand, after_help = cache::EXAMPLES)]
     Cache(cache::Command),
@@ -113,6 +116,7 @@ impl Command {
             Self::Logout => login::log_out(options).await,
             Self::Team(command) => team::run(command, options).await,
             Self::Status(args) => status::run(args, options).await,
+            Self::Dashboard(args) => dashboard::run(args, options).await,
             Self::Cache(command) => cache::run(command, options),
             Self::Sandbox { listen } => sandbox::run(listen, options).await,
             Self::Completions { shell } => manual::completions(shell),

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use http::Uri;
 
+use crate::dashboard::{Personal, WithDashboard};
 use crate::relay::{MaxWaitScope, PassThrough, Relay, standalone};
 use crate::session::Session;
 use crate::settings::{Options, RelayOptions, duration};
@@ -60,13 +61,14 @@ pub struct Args {
 pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
     let mut session = Session::without_token(options)?;
     session.client = session.client.with_run(Duration::MAX);
-    let listen = standalone::ListenOptions {
+    let mut listen = standalone::ListenOptions {
         listen: args.listen,
         socket: args.socket,
         tls: args.tls_cert.zip(args.tls_key),
         insecure_listen: args.insecure_listen,
         public_urls: args.public_url,
         grace: args.grace,
+        dashboard_fragment: String::new(),
     };
     if let Some(file) = &args.team {
         let team = Team::open(file, &session, options).await?;
@@ -75,10 +77,13 @@ pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
         return standalone::run(Relay::new(session, args.settings, team)?, listen).await;
     }
     let responder = PassThrough::new(&session, MaxWaitScope::EachRequest(options.max_wait));
+    let page = Personal::new(&session, listen.direct_address())?;
+    listen.dashboard_fragment = page.fragment();
+    let responder = WithDashboard(responder, page);
     standalone::run(Relay::new(session, args.settings, responder)?, listen).await
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text
         .strip_prefix("localhost:")
         .or(text.strip_prefix(':'))

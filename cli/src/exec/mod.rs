@@ -5,7 +5,7 @@ mod closing;
 mod environment;
 pub mod gh;
 mod interception;
-mod peer_check;
+pub mod peer_check;
 mod rehearsal;
 mod run;
 

@@ -19,6 +19,12 @@ pub fn is_same_user(addresses: Addresses) -> bool {
     own.is_none_or(|own| admits(tables.map(read), addresses, own))
 }
 
+/// Whether the system shows who connects to `local`, where this process listens.
+pub fn is_listed(local: SocketAddr) -> bool {
+    let table = std::fs::read_to_string("/proc/net/tcp");
+    cfg!(target_os = "linux") && table.is_ok_and(|table| table.contains(&kernel_notation(local)))
+}
+
 fn admits(tables: impl Iterator<Item = String>, addresses: Addresses, own: u32) -> bool {
     let (peer, local) = (
         kernel_notation(addresses.peer),

@@ -1,5 +1,6 @@
 //! The member's side of a team's relay: joining it, leaving it, and asking it first.
 
+mod dashboard;
 pub mod files;
 mod login;
 mod relay_first;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use ghpace_tokio::{ApiUrl, Builder, Client, Config, Limits, Token};
 
+pub use self::dashboard::dashboard_key;
 use self::files::ConfigDir;
 pub use self::login::{log_in, log_out};
 use self::relay_first::RelayFirst;

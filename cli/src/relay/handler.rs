@@ -31,6 +31,8 @@ use crate::settings::RelayOptions;
 use crate::status::Overview;
 
 const OWN_ROUTES: &str = "/_ghpace/";
+/// Where a responder that has a dashboard serves it.
+pub const DASHBOARD: &str = "/_ghpace/dashboard";
 
 pub struct Relay<A> {
     responder: A,
@@ -100,13 +102,13 @@ impl<A: Responder> Relay<A> {
         let caller = Caller::of(&head.headers, peer, self.settings.hold);
         let (caller, awaited) = self.timeouts.watch(caller);
         let own_route = head.uri.path().strip_prefix(OWN_ROUTES);
+        let is_probe = matches!(own_route, Some("health" | "metrics" | "dashboard/data"));
         if own_route.is_none() {
             self.tally.update(|counts| {
                 counts.requests += 1;
                 counts.intercepted += u64::from(connection.is_intercepted);
             });
         }
-        let is_probe = matches!(own_route, Some("health" | "metrics"));
         let record = (!is_probe).then(|| self.telemetry.begin(&head, caller));
         let body = Some(body).filter(|body| !body.is_end_stream());
         let is_plain_read = head.method == Method::GET && body.is_none() && own_route.is_none();
@@ -172,6 +174,9 @@ impl<A: Responder> Relay<A> {
             });
         }
         if let Some(name) = own_route {
+            if let Some(addresses) = connection.addresses {
+                head.extensions.insert(addresses);
+            }
             return Ok(self.own_route(&name, Request::from_parts(head, body)).await);
         }
 

@@ -32,7 +32,8 @@ use ghpace_tokio::{Body, Client, unstable};
 use http::{Request, Response, request};
 
 pub use self::caller::Caller;
-pub use self::handler::Relay;
+pub use self::handler::{DASHBOARD, Relay};
+pub use self::hosts::OwnHostnames;
 pub use self::intercept::{HostPort, Interceptor};
 pub use self::listen::{Addresses, Listener, Protocol};
 pub use self::passthrough::{MaxWaitScope, PassThrough};
@@ -44,7 +45,8 @@ pub use self::telemetry::IdentityStatus;
 ///
 /// Each request comes with its whole body in hand and without hop-by-hop headers. Its extensions
 /// hold a [`Caller`], and a [`WriteWatch`](ghpace_tokio::WriteWatch) that stops a write whose caller
-/// has gone. The future is dropped when the caller goes.
+/// has gone. One for `/_ghpace/` that came over TCP also has its [`Addresses`]. The future is dropped
+/// when the caller goes.
 pub trait Responder: Send + Sync + 'static {
     /// Whether a hit that it gave may go to an identical request without its being asked again.
     const HITS_ARE_REUSABLE: bool = false;

@@ -1,7 +1,7 @@
 //! A relay that runs by itself, as under `ghpace serve`: its sockets, its TLS and its end.
 
 use std::io::{self, Write};
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, SocketAddrV4};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,7 +14,7 @@ use serde_json::json;
 use tokio_rustls::TlsAcceptor;
 
 use super::listen::tls_config;
-use super::{Listener, Protocol, Relay, Responder};
+use super::{DASHBOARD, Listener, Protocol, Relay, Responder};
 use crate::ui::{Exit, Interrupt, usage};
 
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 7223));
@@ -30,6 +30,16 @@ pub struct ListenOptions {
     pub public_urls: Vec<Uri>,
     /// How long requests in flight have to finish after a signal.
     pub grace: Duration,
+    /// What the link to the dashboard needs after its path.
+    pub dashboard_fragment: String,
+}
+
+impl ListenOptions {
+    /// The address at which every client arrives, unless some come through a socket or a proxy.
+    pub fn direct_address(&self) -> Option<IpAddr> {
+        let is_direct = self.socket.is_none() && self.public_urls.is_empty();
+        is_direct.then(|| self.listen.unwrap_or(DEFAULT_ADDRESS).ip())
+    }
 }
 
 /// Prints the relay's URL, and serves until Ctrl-C or SIGTERM.
@@ -47,11 +57,19 @@ pub async fn run<A: Responder>(mut relay: Relay<A>, args: ListenOptions) -> anyh
             "{url} would relay to itself: unset GITHUB_API_URL, or give --api-url"
         )));
     }
+    let origin = args.public_urls.first().map_or(url.clone(), Uri::to_string);
+    let origin = origin.trim_end_matches('/');
     (relay.names.public, relay.names.certificate) = (args.public_urls, certificate);
 
     writeln!(io::stdout(), "{url}")?;
     let fields = json!({ "url": url, "api": api.to_string() });
     console.info_with("listening", &format!("Relaying {url} to {api}"), fields);
+    // A browser cannot open a socket.
+    if origin.starts_with("http") {
+        let link = format!("{origin}{DASHBOARD}{}", args.dashboard_fragment);
+        let message = format!("Its dashboard is at {link}");
+        console.info_with("dashboard", &message, json!({ "url": link }));
+    }
     let stop = async {
         interrupt.requested().await;
         let message = "Finishing the requests in flight; a second signal leaves at once";

@@ -35,6 +35,10 @@ pub fn secret(headers: &HeaderMap) -> Option<&str> {
     is_known.then(|| secret.trim())
 }
 
+fn unknown() -> Denial {
+    Denial::unauthorized("the team relay does not know this token")
+}
+
 /// One customer has a whole /64 of IPv6, so all of it counts as one address.
 fn network(address: IpAddr) -> IpAddr {
     match address.to_canonical() {
@@ -132,7 +136,22 @@ Denial::new(StatusCode::BAD_GATEWAY, "no_answer", message)
 
     /// The caller, if they are known, within their rate, and still a member.
     pub(super) async fn admit(&self, headers: &HeaderMap) -> Result<Authenticated, Denial> {
-        let found = self.authenticate(headers).await?;
+        self.admit_known(self.authenticate(headers).await?).await
+    }
+
+    /// As [`admit`](Self::admit), but the key to the dashboard will do in place of the token.
+    pub(super) async fn admit_to_dashboard(
+        &self,
+        headers: &HeaderMap,
+    ) -> Result<Authenticated, Denial> {
+        let Some(key) = secret(headers).filter(|key| !key.starts_with(TOKEN_PREFIX)) else {
+            return self.admit(headers).await;
+        };
+        let found = self.look_up_caller(|roster| roster.with_dashboard_key(key).cloned());
+        self.admit_known(found.await?).await
+    }
+
+    async fn admit_known(&self, found: Authenticated) -> Result<Authenticated, Denial> {
         self.requests.admit(found.caller.user_id)?;
         if found.now.saturating_sub(found.caller.confirmed) >= self.recheck_membership.as_secs() {
             self.confirm_membership(found.hash.clone(), &found.caller)
@@ -142,10 +161,18 @@ Denial::new(StatusCode::BAD_GATEWAY, "no_answer", message)
     }
 
     async fn authenticate(&self, headers: &HeaderMap) -> Result<Authenticated, Denial> {
-        let unknown = || Denial::unauthorized("the team relay does not know this token");
         let secret = secret(headers).filter(|secret| secret.starts_with(TOKEN_PREFIX));
         let hash = hash(secret.ok_or_else(unknown)?);
+        self.look_up_caller(|_| Some(hash)).await
+    }
+
+    /// `hash_in` gives the hash of the caller's token.
+    async fn look_up_caller(
+        &self,
+        hash_in: impl FnOnce(&Roster) -> Option<String>,
+    ) -> Result<Authenticated, Denial> {
         let (roster, now) = self.read_roster().await?;
+        let hash = hash_in(&roster).ok_or_else(unknown)?;
         let caller = roster.callers.get(&hash).filter(|it| it.team == self.name);
         Ok(Authenticated {
             caller: caller.ok_or_else(unknown)?.clone(),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ghpace_core::unstable::CallOptionsExt;
 use ghpace_core::unstable::{Pool, PoolKey};
 use ghpace_tokio::unstable;
-use ghpace_tokio::{AppCredentials, CallOptions, Client, Error, ErrorKind, Token};
+use ghpace_tokio::{AppCredentials, CallOptions, Client, Error, ErrorKind, LearntCeiling, Token};
 use http::{Request, StatusCode, Uri};
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -52,6 +52,15 @@ struct PoolIdentity {
     name: String,
     pool_key: PoolKey,
     credential: Credential,
+}
+
+/// What is known of one identity's limits.
+pub struct PoolLedger {
+    /// Its name in the store.
+    pub identity: String,
+    pub status: IdentityStatus,
+    pub limit: Option<u32>,
+    pub learnt_ceilings: Vec<LearntCeiling>,
 }
 
 enum Credential {
@@ -210,20 +219,31 @@ impl Identities {
 
     /// How each identity stands, for members to see.
     pub async fn statuses(&self) -> Vec<IdentityStatus> {
-        let mut statuses = Vec::new();
+        let ledgers = self.ledgers().await.into_iter();
+        ledgers.map(|ledger| ledger.status).collect()
+    }
+
+    pub async fn ledgers(&self) -> Vec<PoolLedger> {
+        let mut ledgers = Vec::new();
         for entry in self.entries() {
             let client = self.client.with_identity(entry.pool_key.identity());
             let (status, now) = (client.status().await, unstable::now(&client));
             let budget = status.budget(entry.pool_key.account(), RESOURCE);
-            statuses.push(IdentityStatus {
+            let shown = IdentityStatus {
                 name: entry.name.clone(),
                 alive: !self.state.lock().pool.is_dead(&entry.pool_key, now),
                 remaining: budget.map(|budget| budget.remaining),
                 resets_in_seconds: budget.and_then(|it| Some(it.resets_in?.as_secs())),
                 paused_seconds: status.paused_for.unwrap_or_default().as_secs(),
+            };
+            ledgers.push(PoolLedger {
+                identity: entry.pool_key.identity().into(),
+                status: shown,
+                limit: budget.map(|budget| budget.limit),
+                learnt_ceilings: status.learnt_ceilings,
             });
         }
-        statuses
+        ledgers
     }
 }
 

@@ -8,6 +8,7 @@
 
 mod audit;
 mod callers;
+mod dashboard;
 mod denial;
 mod file;
 #[cfg(feature = "fuzzing")]
@@ -30,7 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
-use ghpace_tokio::{Body, Builder, Client};
+use ghpace_tokio::{Body, Builder, Client, Store};
 use http::{Method, Request, Response, StatusCode, request};
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -65,6 +66,7 @@ pub struct Team {
     /// The organisation's URL on the API.
     name: String,
     client: Client,
+    store: Store,
     /// Has no store, for requests that must leave nothing there.
     storeless: Client,
     pool: Arc<Identities>,
@@ -116,6 +118,7 @@ impl Team {
             deliveries: Semaphore::new(webhook::CONCURRENT_DELIVERIES),
             org: file.org,
             client: client.clone(),
+            store: session.store.clone(),
             console: console.clone(),
             storeless,
             pool,
@@ -188,12 +191,16 @@ impl Responder for Team {
     }
 
     async fn own_route(&self, name: &str, request: Request<Body>) -> Option<Response<Body>> {
+        if let Some(rest) = crate::dashboard::below(request.uri().path()).map(str::to_owned) {
+            return Some(crate::dashboard::answer(self, &rest, &request.into_parts().0).await);
+        }
         let caller = request.extensions().get::<relay::Caller>();
         let peer = caller.and_then(|caller| caller.address);
         let result = match (name, request.method()) {
             ("login", &Method::POST) => self.log_in(request.headers(), peer).await,
             ("login", &Method::DELETE) => self.log_out(request.headers()).await,
             ("webhook", &Method::POST) => self.webhook(request, peer).await,
+            ("dashboard-key", &Method::GET) => self.dashboard_key(request.headers()).await,
             ("login" | "webhook", _) => Ok(reply::error(
                 StatusCode::METHOD_NOT_ALLOWED,
                 "this route takes a POST",

@@ -51,7 +51,22 @@ pub fn short_id(hash: &str) -> &str {
     hash.get(..12).unwrap_or(hash)
 }
 
+/// What opens the dashboard, and nothing else, for as long as the token with this hash is good. It
+/// can be worked out from the store, which holds all that the dashboard shows anyway.
+pub fn dashboard_key(token_hash: &str) -> String {
+    let secret = hash(&format!("dashboard {token_hash}"));
+    format!("{}{secret}", short_id(token_hash))
+}
+
 impl Roster {
+    /// The hash of the token whose [`dashboard_key`] this is.
+    pub fn with_dashboard_key(&self, key: &str) -> Option<&String> {
+        let (id, given) = (short_id(key), hash(key));
+        let mut candidates = self.callers.keys().filter(|it| short_id(it) == id);
+        // Digests are compared, so the time that it takes says nothing of the key.
+        candidates.find(|it| hash(&dashboard_key(it)) == given)
+    }
+
     pub fn decode(found: Option<&[u8]>) -> anyhow::Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {

@@ -2,6 +2,7 @@
 #![cfg(unix)]
 
 mod clients;
+mod dashboard;
 mod dry_run;
 mod exec;
 mod gh;

@@ -63,10 +63,15 @@ pub struct Relay {
 
 impl Relay {
     pub fn start(program: &Program, flags: &str) -> Self {
+        Self::start_command(program, "serve", flags)
+    }
+
+    /// The same for another command that prints its URL and serves.
+    pub fn start_command(program: &Program, name: &str, flags: &str) -> Self {
         let log = program
             .home()
             .join(format!("relay-{}.log", fastrand::u32(..)));
-        let mut command = program.command(["serve", "--listen", "127.0.0.1:0"]);
+        let mut command = program.command([name, "--listen", "127.0.0.1:0"]);
         command
             .args(flags.split_whitespace())
             .stdout(Stdio::piped())

@@ -2,6 +2,7 @@
 
 mod app;
 mod callers;
+mod dashboard;
 mod member;
 mod pool;
 mod privacy;
