@@ -73,3 +73,26 @@ impl ReadPermits {
         work.await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::sleep;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_large_answer_keeps_its_permit_through_a_short_wait_only() {
+        let limit = ReadLimit::new(&[(4, 1)]);
+        let free = || limit.0[0].1.available_permits();
+        let mut permits = ReadPermits::default();
+        for (text, left) in [("abc", 1), ("abcdefgh", 0)] {
+            let mut body = Body::from(text);
+            let read = take_start(&mut body, 100, Some(&limit), &mut permits).await;
+            assert_eq!((read.unwrap().0, free()), (text.into(), left));
+        }
+        for (wait, left) in [(LONGEST_PAUSE / 2, 0), (LONGEST_PAUSE * 2, 1)] {
+            permits.keep_during(sleep(wait), LONGEST_PAUSE).await;
+            assert_eq!(free(), left);
+        }
+    }
+}

@@ -128,7 +128,7 @@ impl Call {
         }
         let has_unsent_changes = self.abandon(now);
         has_unsent_changes
-            .then(|| self.current.pacer.shared.lock().publish_changes())
+            .then(|| self.current.pacer.shared.lock().publish_cancellation())
             .flatten()
     }
 

@@ -11,7 +11,7 @@ use crate::github::request::Class;
 use crate::ledger::{Applicant, LeaseId, Verdict};
 use crate::queue::Place;
 use crate::sharing::entry::Fact;
-use crate::sharing::link::Synced;
+use crate::sharing::link::{Synced, Wanted};
 use crate::{Command, Limit};
 
 /// What was read from the store longer ago than this is read again before a request leaves, so that
@@ -72,9 +72,11 @@ impl Step<'_> {
         ledger.release(claim.lease);
         ledger.claim(claim.lease, claim.applicant.demand);
         self.claims_changed();
-        let lookup = self.request.lookup.as_ref().filter(|_| !claim.is_rechecked);
-        let keys = lookup.map(Lookup::keys);
-        self.sync(keys.unwrap_or_default(), AfterSync::Confirm(claim))
+        let wanted = match (claim.is_rechecked, &self.request.lookup) {
+            (true, _) => Wanted::LatestLog,
+            (false, lookup) => Wanted::Answers(lookup.as_ref().map_or_else(Vec::new, Lookup::keys)),
+        };
+        self.sync_for(wanted, AfterSync::Confirm(claim))
     }
 
     /// The ledger now holds every claim that was logged before this one.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Step;
 use super::stage::{AfterSync, Stage, Transition};
 use crate::sharing::entry::{Fact, LedgerFact};
-use crate::sharing::link::{SyncStatus, Synced};
+use crate::sharing::link::{SyncStatus, Synced, Wanted};
 use crate::time::Moment;
 use crate::{Command, Fault, StoreOp};
 
@@ -31,12 +31,16 @@ impl Step<'_> {
     /// Waits for an operation that begins from now on, and has it load the answers under `keys`.
     /// Without a store, or while it is down, the call goes straight on.
     pub(super) fn sync(&mut self, keys: Vec<String>, then: AfterSync) -> Transition {
+        self.sync_for(Wanted::Answers(keys), then)
+    }
+
+    pub(super) fn sync_for(&mut self, wanted: Wanted, then: AfterSync) -> Transition {
         self.progress.has_unsent_changes = false;
         if !self.engine.may_sync(&self.request.scope) {
             return self.after_sync(then, None);
         }
         let host = self.request.scope.host.clone();
-        self.engine.link.join(self.progress.id, host, keys);
+        self.engine.link.join(self.progress.id, host, wanted);
         self.poll_sync(then)
     }
 

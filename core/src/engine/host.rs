@@ -73,6 +73,11 @@ impl Host {
         self.has_written && self.has_unsent_changes()
     }
 
+    pub(super) fn has_own_lease(&mut self, now: Moment, limits: &Limits) -> bool {
+        let mut ledgers = self.state.ledgers(now, limits);
+        ledgers.any(|(_, ledger)| ledger.has_own_lease())
+    }
+
     pub(super) fn has_unsent_changes(&self) -> bool {
         self.replica
             .as_ref()

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{CallId, Engine, Scope};
+use super::{CallId, Engine, Host, Scope};
 use crate::StoreOp;
 use crate::cache::Loaded;
 use crate::github::api_url::Origin;
-use crate::ledger::Ledger;
 use crate::sharing::link::{Synced, Waiter};
 use crate::sharing::op::{Job, Slot};
+use crate::sharing::replica::Replica;
 
 impl Engine {
     /// Whether the host of `scope` is shared and the store is worth trying now.
@@ -22,7 +22,7 @@ impl Engine {
         is_shared && self.link.admits(self.now)
     }
 
-    /// The operation that serves every call that waits for one, and also reads the log of `host`.
+    /// The operation that serves the calls that wait for one, and also reads the log of `host`.
     ///
     /// Answers are saved before the log is told that their leases have ended, and loaded after it is
     /// read. So a read that waited for an identical one finds its answer.
@@ -34,21 +34,30 @@ impl Engine {
         }
         let mut op = self.publish(|host| wanted.contains(host));
         self.meter.attach(&mut op, self.now);
-        let keys: BTreeSet<_> = self.link.waiters().flat_map(|it| &it.keys).collect();
-        for key in keys {
-            op.push(
-                key.clone(),
-                None,
-                Job::Load(Loaded::Nothing, self.memory.clone()),
-            );
+        for key in self.link.choose_loads() {
+            op.push(key, None, Job::Load(Loaded::Nothing, self.memory.clone()));
         }
         op.issued = Some(self.link.issue(leader, self.now));
         op
     }
 
+    /// The operation that tells the store of a cancellation. Each entry repeats all claims and all
+    /// unconfirmed facts, so a burst of cancellations leaves its news to a call that has yet to report.
+    pub(crate) fn publish_cancellation(&mut self) -> Option<StoreOp> {
+        let (now, limits) = (self.now, &self.config.limits);
+        let mut replicas = self.hosts.values().filter_map(|it| it.replica.as_ref());
+        let is_burst = replicas.any(Replica::has_sent_much_unanswered);
+        let has_own_lease = |host: &mut Host| host.has_own_lease(now, limits);
+        if is_burst && (self.link.has_operation_due() || self.hosts.values_mut().any(has_own_lease))
+        {
+            return None;
+        }
+        self.publish_changes()
+    }
+
     /// An operation that tells the store what is new, and whose result nobody awaits.
-    pub(crate) fn publish_changes(&mut self) -> Option<StoreOp> {
-        let has_unsent_changes = self.hosts.values().any(super::Host::has_unsent_changes);
+    fn publish_changes(&mut self) -> Option<StoreOp> {
+        let has_unsent_changes = self.hosts.values().any(Host::has_unsent_changes);
         (has_unsent_changes && self.link.is_up()).then(|| self.publish(|_| false))
     }
 
@@ -57,14 +66,11 @@ impl Engine {
         let (now, limits) = (self.now, &self.config.limits);
         let mut is_due = false;
         for host in self.hosts.values_mut() {
-            let Some(replica) = &mut host.replica else {
-                continue;
-            };
-            let has_lease = |(_, ledger): (_, &mut Ledger)| ledger.has_own_lease();
-            if replica
-                .appended_at
-                .is_none_or(|at| at + limits.renewal() <= now)
-                && host.state.ledgers(now, limits).any(has_lease)
+            if host.has_own_lease(now, limits)
+                && let Some(replica) = &mut host.replica
+                && replica
+                    .appended_at
+                    .is_none_or(|at| at + limits.renewal() <= now)
             {
                 replica.edit();
                 is_due = true;
@@ -160,10 +166,10 @@ impl Engine {
         }
         // While the store was being tried, other calls went on without it.
         let was_down = self.link.succeeded(took, now);
-        must_repeat |= was_down && self.hosts.values().any(super::Host::has_unsent_changes);
+        must_repeat |= was_down && self.hosts.values().any(Host::has_unsent_changes);
 
         let result = |waiter: &Waiter| {
-            let entries = waiter.keys.iter().filter_map(|key| loaded.get(key));
+            let entries = waiter.keys().iter().filter_map(|key| loaded.get(key));
             Some(Synced {
                 lacks_memory: entries.clone().any(|it| matches!(it, Loaded::NoRoom)),
                 entries: entries.filter_map(Loaded::entry).collect(),

@@ -75,6 +75,10 @@ impl Ledger {
         self.quota_saved = self.quota_saved.saturating_add(settlement.saved.into());
         if settlement.refusal().is_none() {
             self.server_time.spend(settlement, at, limits);
+            // The slowest requests are still in flight when the refusal that they caused comes back.
+            if at < self.pause.until && self.server_time.explains_a_refusal(limits) {
+                self.server_time.count_whole_times(at, limits);
+            }
         }
         let Some(observation) = &settlement.observation else {
             let may_arrive = at + LONGEST_TRANSIT.saturating_sub(settlement.response_time);

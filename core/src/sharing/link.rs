@@ -3,7 +3,7 @@
 //! One operation is under way at a time. It carries whatever has gathered since the last, for all
 //! calls, so the store's cost grows with its round trips and not with the requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -46,20 +46,47 @@ pub(crate) struct Link {
     running: Option<(Option<CallId>, Moment)>,
     /// How many operations in a row were started because the one before was overdue.
     takeovers: u32,
+    /// Whether the last operation given out loads answers.
+    was_loading: bool,
     waiters: BTreeMap<CallId, Waiter>,
     results: BTreeMap<CallId, Option<Synced>>,
     /// Answers for the cache, by their keys.
     pub(crate) saves: Vec<(String, Vec<u8>)>,
 }
 
+/// What a call wants from an operation.
+#[derive(Debug)]
+pub(crate) enum Wanted {
+    /// The log, and the cached answers under these keys, if any.
+    Answers(Vec<String>),
+    /// The log as it is when the operation ends. Answers are loaded after the log is read, so an
+    /// operation that loads any will not do.
+    LatestLog,
+}
+
 #[derive(Debug)]
 pub(crate) struct Waiter {
     pub(crate) host: Arc<Origin>,
-    /// The cached answers that it wants.
-    pub(crate) keys: Vec<String>,
+    wanted: Wanted,
     /// An operation with a lower number began too early to serve it.
     first_op: u64,
     repeats: u32,
+}
+
+impl Waiter {
+    pub(crate) fn keys(&self) -> &[String] {
+        match &self.wanted {
+            Wanted::Answers(keys) => keys,
+            Wanted::LatestLog => &[],
+        }
+    }
+
+    fn is_served_by(&self, operation_loads: bool) -> bool {
+        match &self.wanted {
+            Wanted::Answers(keys) => operation_loads || keys.is_empty(),
+            Wanted::LatestLog => !operation_loads,
+        }
+    }
 }
 
 /// What a call gets from an operation that began after it asked.
@@ -116,10 +143,10 @@ impl Link {
         }
     }
 
-    pub(crate) fn join(&mut self, call: CallId, host: Arc<Origin>, keys: Vec<String>) {
+    pub(crate) fn join(&mut self, call: CallId, host: Arc<Origin>, wanted: Wanted) {
         let waiter = Waiter {
             host,
-            keys,
+            wanted,
             first_op: self.issued + 1,
             repeats: 0,
         };
@@ -159,7 +186,29 @@ impl Link {
         first.filter(|_| self.running.is_none())
     }
 
-    /// Numbers an operation that serves all who wait.
+    /// Whether some call waits for an operation that has yet to begin.
+    pub(crate) fn has_operation_due(&self) -> bool {
+        self.waiters().any(|waiter| waiter.first_op > self.issued)
+    }
+
+    /// The answers that the next operation is to load. Those who want the latest log and those who
+    /// want answers take turns, and the others wait for the operation after.
+    pub(crate) fn choose_loads(&mut self) -> BTreeSet<String> {
+        let wants_log = |waiter: &Waiter| matches!(waiter.wanted, Wanted::LatestLog);
+        let keys = match self.was_loading && self.waiters().any(wants_log) {
+            true => BTreeSet::new(),
+            false => self.waiters().flat_map(Waiter::keys).cloned().collect(),
+        };
+        self.was_loading = !keys.is_empty();
+        for waiter in self.waiters.values_mut() {
+            if !waiter.is_served_by(self.was_loading) {
+                waiter.first_op = self.issued + 2;
+            }
+        }
+        keys
+    }
+
+    /// Numbers an operation.
     pub(crate) fn issue(&mut self, leader: Option<CallId>, now: Moment) -> (u64, Moment) {
         // Each takeover loads the same answers again, which makes a slow store slower.
         self.takeovers = self

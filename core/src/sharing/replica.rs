@@ -86,6 +86,10 @@ impl Replica {
         self.edits > self.stored_edits
     }
 
+    pub(crate) fn has_sent_much_unanswered(&self) -> bool {
+        self.sent_unanswered >= LEAST_TO_COMPACT
+    }
+
     /// Keeps for the log a fact that `state` has counted.
     pub(crate) fn remember(
         &mut self,
@@ -124,7 +128,7 @@ impl Replica {
         limits: &Limits,
     ) -> Vec<(String, Job)> {
         // A store that seems down may be taking every entry, while nobody compacts its log.
-        let may_append = is_store_up || self.sent_unanswered < LEAST_TO_COMPACT;
+        let may_append = is_store_up || !self.has_sent_much_unanswered();
         let entry =
             (self.has_unsent_changes() && may_append).then(|| self.entry(state, now, limits));
         self.sent_unanswered += entry.as_ref().map_or(0, Vec::len);

@@ -108,3 +108,18 @@ fn the_time_that_a_transfer_takes_is_not_server_time() {
     }
     assert_eq!(harness.now, secs(40));
 }
+
+#[test]
+fn answers_that_arrive_after_a_refusal_can_explain_it() {
+    for (answers, retried_at) in [(5, 5), (10, 62)] {
+        let mut harness = Harness::new(limits(|limits| limits.server_time = secs(2)));
+        let answer = reply(200).budget(5000, 4000, 3600).taking(millis(200));
+        harness.script(vec![answer; answers]).script([pause(5)]);
+        harness.call(get("/user")).unwrap();
+        for _ in 0..answers {
+            harness.start(get("/user"));
+        }
+        harness.run();
+        assert_eq!(harness.send_times().last(), Some(&retried_at));
+    }
+}

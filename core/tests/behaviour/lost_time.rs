@@ -71,3 +71,44 @@ fn the_wait_for_a_dead_processs_lease_is_shown() {
     );
     assert_eq!(harness.now.as_secs(), 15);
 }
+
+fn with_a_known_budget(config: Config) -> Harness {
+    let mut harness = Harness::shared(config);
+    harness.github(|_| reply(200).budget(5000, 4000, 3600));
+    harness.call(get("/user")).unwrap();
+    harness
+}
+
+#[test]
+fn after_a_slow_operation_the_log_is_read_again_with_no_answer_to_delay_it() {
+    let mut harness = with_a_known_budget(Config::default());
+    let [mut first, mut second] = ["/repos/a/b", "/repos/a/c"].map(|it| begin(&harness, get(it)));
+    let slow = harness.execute(operation(first.step(harness.now, Event::Ready)));
+    let waits = second.step(harness.now, Event::Ready);
+    assert!(matches!(waits, Command::Sleep(_)), "{waits:?}");
+    harness.pass(secs(1));
+    for (call, event, accesses) in [
+        (&mut first, Event::Stored(slow), &["update"][..]),
+        (&mut second, Event::Ready, &["read", "load"]),
+    ] {
+        harness.store.accesses.clear();
+        let command = past_the_store(&mut harness, call, event);
+        assert!(matches!(command, Command::Send(_)), "{command:?}");
+        let made: Vec<_> = harness.store.accesses.iter().map(|it| it.1).collect();
+        assert_eq!(made, accesses);
+    }
+}
+
+#[test]
+fn a_burst_of_cancellations_writes_little_and_leaves_no_lease() {
+    let mut harness = with_a_known_budget(Config::default().no_cache());
+    let calls = [(); 90].map(|()| in_flight(&mut harness, get("/user")));
+    let operations = calls.map(|mut call| call.cancel(harness.now));
+    assert!(operations[0].is_some());
+    for op in operations.into_iter().flatten() {
+        drop(harness.execute(op));
+        assert!(harness.store.records.values().all(|log| log.len() < 40_000));
+    }
+    let status = harness.refreshed(&Harness::process(Config::default(), 1));
+    assert_eq!(status.in_flight, 0);
+}
