@@ -1,8 +1,8 @@
 //! Keeps large answers out of memory while their callers read them, however slowly they do.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
-use std::sync::Arc;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,7 +12,8 @@ use http::Response;
 use http::header::CONTENT_LENGTH;
 use http_body::Body as _;
 use http_body_util::BodyExt;
-use tokio::sync::Semaphore;
+use parking_lot::Mutex;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio::task::spawn_blocking;
 
 /// An answer this small stays in memory. A larger one does while there is room.
@@ -30,6 +31,15 @@ pub struct Delivery {
     pub read_limit: ReadLimit,
     memory: Arc<Semaphore>,
     writers: Semaphore,
+    spools: Mutex<Vec<Weak<Spool>>>,
+}
+
+type SharedFile = Arc<Mutex<File>>;
+
+/// An answer on its way to a file.
+struct Spool {
+    bytes: Bytes,
+    file: OnceCell<SharedFile>,
 }
 
 impl Delivery {
@@ -38,6 +48,7 @@ impl Delivery {
             read_limit: ReadLimit::new(&READ_STEPS),
             memory: Arc::new(Semaphore::new(MEMORY_FOR_LARGE_ANSWERS)),
             writers: Semaphore::new(FILES_WRITTEN_AT_ONCE),
+            spools: Mutex::default(),
         }
     }
 
@@ -65,14 +76,31 @@ impl Delivery {
         Response::from_parts(head, Body::stream(chunks))
     }
 
-    async fn spool(&self, bytes: Bytes) -> io::Result<File> {
-        let _turn = self.writers.acquire().await;
-        let write = move || {
-            let mut file = tempfile::tempfile()?;
-            file.write_all(&bytes)?;
-            file.rewind().map(|()| file)
+    /// Identical reads are given the same bytes, and so can share one file.
+    async fn spool(&self, bytes: Bytes) -> io::Result<SharedFile> {
+        let spool = self.spool_of(bytes);
+        let write = async || {
+            let (_turn, bytes) = (self.writers.acquire().await, spool.bytes.clone());
+            let write = move || {
+                let mut file = tempfile::tempfile()?;
+                file.write_all(&bytes).map(|()| Arc::new(Mutex::new(file)))
+            };
+            spawn_blocking(write).await?
         };
-        spawn_blocking(write).await?
+        spool.file.get_or_try_init(write).await.cloned()
+    }
+
+    fn spool_of(&self, bytes: Bytes) -> Arc<Spool> {
+        let mut spools = self.spools.lock();
+        spools.retain(|spool| spool.strong_count() > 0);
+        let is_same = |spool: &Arc<Spool>| std::ptr::eq(&*spool.bytes, &*bytes);
+        let known = spools.iter().filter_map(Weak::upgrade).find(is_same);
+        known.unwrap_or_else(|| {
+            let file = OnceCell::new();
+            let spool = Arc::new(Spool { bytes, file });
+            spools.push(Arc::downgrade(&spool));
+            spool
+        })
     }
 }
 
@@ -86,12 +114,16 @@ fn from_memory(bytes: Bytes, room: impl Send + 'static) -> Body {
 
 /// The file was written a moment ago, so a read is a copy from the page cache. With a thread for each
 /// caller, large buffers would pass through many of the allocator's arenas, and each would keep its own.
-fn from_file(file: File) -> Body {
-    let chunks = stream::try_unfold(file, async |mut file| {
+fn from_file(file: SharedFile) -> Body {
+    let chunks = stream::try_unfold((file, 0), async |(file, offset)| {
         let mut chunk = vec![0; CHUNK];
-        let count = file.read(&mut chunk)?;
+        let count = {
+            let mut file = file.lock();
+            file.seek(SeekFrom::Start(offset))?;
+            file.read(&mut chunk)?
+        };
         chunk.truncate(count);
-        io::Result::Ok((count > 0).then_some((chunk, file)))
+        io::Result::Ok((count > 0).then_some((chunk, (file, offset + count as u64))))
     });
     Body::stream(chunks.map_ok(Bytes::from))
 }
@@ -99,6 +131,23 @@ fn from_file(file: File) -> Body {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn callers_with_the_same_bytes_share_a_file_and_each_reads_all_of_it() {
+        let delivery = Delivery::new();
+        let text = |length| Bytes::from_iter((0..251).cycle().take(length));
+        let shared = text(3 * CHUNK);
+        let texts = [shared.clone(), shared.clone(), shared.slice(..CHUNK)];
+        // The first write waits, so that all three are under way together.
+        let turns = delivery.writers.acquire_many(2).await.unwrap();
+        let spooled = futures_util::future::join_all(texts.clone().map(|it| delivery.spool(it)));
+        let (files, ()) = tokio::join!(biased; spooled, async { drop(turns) });
+        let files: Vec<_> = files.into_iter().map(Result::unwrap).collect();
+        assert!(Arc::ptr_eq(&files[0], &files[1]) && !Arc::ptr_eq(&files[0], &files[2]));
+        for (file, text) in files.into_iter().zip(texts) {
+            assert!(from_file(file).bytes(usize::MAX).await.unwrap() == text);
+        }
+    }
 
     #[tokio::test]
     async fn answers_past_the_allowance_leave_memory_and_arrive_whole() {

@@ -18,7 +18,8 @@ use super::{Fault, busy, records};
 /// write-ahead log. Up to this size, the read is cheaper.
 const MAX_UNCHECKPOINTED: u64 = 512 << 10;
 
-const CHECKPOINT_EVERY: i64 = 4 << 20;
+/// Each checkpoint writes again every page of the indexes that has changed since the last.
+const CHECKPOINT_EVERY: i64 = 16 << 20;
 const NO_CHECKPOINT_ON_CLOSE: DbConfig = DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 const SMALLEST_DATABASE: u64 = 512;
 
@@ -42,7 +43,7 @@ impl File {
         // WAL comes after creation, so that the application id is in the file, not in its log.
         let settings = "PRAGMA journal_mode = WAL;
                         PRAGMA synchronous = NORMAL;
-                        PRAGMA journal_size_limit = 8388608";
+                        PRAGMA journal_size_limit = 25165824";
         busy::retry(&db, || Ok(db.execute_batch(settings)?))?;
         let pages = CHECKPOINT_EVERY / format::pragma(&db, "page_size")?;
         db.pragma_update(None, "wal_autocheckpoint", pages)?;
