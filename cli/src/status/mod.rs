@@ -6,7 +6,9 @@ mod text;
 
 use std::time::Duration;
 
-use ghpace_core::unstable::{Counts, Forecast, Grouping, PacerExt, Queue, Usage, UsageExt, disproved_fields};
+use ghpace_core::unstable::{
+    Counts, Forecast, Grouping, PacerExt, Queue, Usage, UsageExt, disproved_fields,
+};
 use ghpace_store::CacheUsage;
 use ghpace_tokio::{Account, BudgetStatus, Client, Limits, Status, Store, Token, unstable};
 

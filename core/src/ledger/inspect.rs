@@ -25,6 +25,7 @@ impl Ledger {
         self.budgets.of(demand)?.reading(demand.endpoint, self.now)
     }
 
+    /// The quota that `demand` has been seen to cost, or else the least that it can.
     pub(crate) fn known_cost_of(&self, demand: &Demand) -> u32 {
         self.budgets.known_cost_of(demand)
     }

@@ -168,11 +168,6 @@ impl Ledger {
         }
     }
 
-    /// The quota that `demand` has been seen to cost, or else the least that it can.
-    pub(crate) fn known_cost_of(&self, demand: &Demand) -> u32 {
-        self.budgets.known_cost_of(demand)
-    }
-
     /// How long answers from `endpoint` have lately taken.
     pub(crate) fn response_time(&self, endpoint: Tag) -> Option<Duration> {
         self.server_time.response_time(endpoint)

@@ -13,7 +13,11 @@ const QUERY: &str = r#"query Q($name: String = "web", $n: Int!) { repository(own
     fragment f on PullRequest { title labels(first: 1) { totalCount } }"#;
 
 fn plan(query: &str, variables: Value) -> Option<Plan> {
-    Plan::of(json!({"query": query, "variables": variables}).to_string().as_bytes())
+    Plan::of(
+        json!({"query": query, "variables": variables})
+            .to_string()
+            .as_bytes(),
+    )
 }
 
 fn first_probes(plan: &Plan) -> Vec<String> {
@@ -29,7 +33,8 @@ fn first_probes(plan: &Plan) -> Vec<String> {
 
 #[test]
 fn an_argument_stays_text_in_its_probe() {
-    let pulls = "pulls?base=a%26b%20%23%C3%A9&state=open&sort=created&direction=asc&per_page=100&page=1";
+    let pulls =
+        "pulls?base=a%26b%20%23%C3%A9&state=open&sort=created&direction=asc&per_page=100&page=1";
     assert_eq!(
         first_probes(&plan(QUERY, json!({"n": 7})).unwrap()),
         ["issues/7", pulls].map(|it| format!("repos/acme/web/{it}"))
@@ -42,11 +47,17 @@ fn a_mangled_query_has_no_plan_or_one_that_stays_within_a_repository() {
     for _ in 0..1500 {
         let mut query = Vec::from_iter(QUERY.chars());
         let (at, length) = (dice.usize(..query.len() - 3), dice.usize(..3));
-        query.splice(at..at + length, dice.choice(r#"{}()[]"\$@:#.,/? é0-"#.chars().collect::<Vec<_>>()));
+        query.splice(
+            at..at + length,
+            dice.choice(r#"{}()[]"\$@:#.,/? é0-"#.chars().collect::<Vec<_>>()),
+        );
         let plan = plan(&String::from_iter(query), json!({"n": 7}));
         for path in plan.iter().flat_map(first_probes) {
             let segments = Vec::from_iter(path.split(['/', '?']));
-            assert!(matches!(segments[..], ["repos", _, _, "issues" | "pulls", _]), "{path}");
+            assert!(
+                matches!(segments[..], ["repos", _, _, "issues" | "pulls", _]),
+                "{path}"
+            );
             planned += 1;
         }
     }
@@ -55,8 +66,10 @@ fn a_mangled_query_has_no_plan_or_one_that_stays_within_a_repository() {
 
 #[test]
 fn a_query_that_nests_or_multiplies_without_end_is_live() {
-    let within = |selection: &str| format!(r#"{{ repository(owner: "a", name: "b") {{ {selection} }} }}"#);
-    let doubling = (0..40).map(|n| format!("fragment f{n} on Repository {{ ...f{0} ...f{0} }}", n + 1));
+    let within =
+        |selection: &str| format!(r#"{{ repository(owner: "a", name: "b") {{ {selection} }} }}"#);
+    let doubling =
+        (0..40).map(|n| format!("fragment f{n} on Repository {{ ...f{0} ...f{0} }}", n + 1));
     let labels = |value: &str| format!("issues(labels: {value}) {{ totalCount }}");
     let large = json!({"large": ["x".repeat(30_000)]});
     assert!(plan(&within(&labels("$large")), large.clone()).is_some());
@@ -66,7 +79,9 @@ fn a_query_that_nests_or_multiplies_without_end_is_live() {
         within(&labels(&"{a:".repeat(20_000))),
         within(&"... {".repeat(10_000)),
         within(&"name ".repeat(2001)),
-        within(&(0..14).fold("name".to_owned(), |it, _| format!("issueOrPullRequest(number: 1) {{ repository {{ {it} }} }}"))),
+        within(&(0..14).fold("name".to_owned(), |it, _| {
+            format!("issueOrPullRequest(number: 1) {{ repository {{ {it} }} }}")
+        })),
         within("...f0") + &String::from_iter(doubling) + "fragment f40 on Repository { name }",
     ] {
         assert!(plan(&query, large.clone()).is_none(), "{}", &query[..80]);

@@ -67,9 +67,7 @@ fn each_gh_command_is_free_while_nothing_changes_and_sees_a_change_at_once() {
         let before = sandbox.log().len();
         assert_eq!(gh(&program, line).stdout, expected[1].stdout, "{line}");
         let sent = sandbox.log().split_off(before);
-        let charged = sent
-            .iter()
-            .filter(|it| it.status != Some(304));
+        let charged = sent.iter().filter(|it| it.status != Some(304));
         assert_eq!(
             Vec::from_iter(charged.map(|it| (&it.target, &it.body))),
             [],
