@@ -31,7 +31,6 @@ impl Overview {
                 "runs_out_at": forecast.runs_out_in.map(at),
             })
         };
-        let ceiling = |ceiling: &LearntCeiling| json!({ "counts": ceiling.counts.as_str(), "allowed": ceiling.allowed, "per_seconds": ceiling.per.as_secs() });
         json!({
             "api": self.api,
             "identity": self.identity,
@@ -41,7 +40,7 @@ impl Overview {
             "pause": status.paused_for.map(|wait| json!({ "seconds": round_up(wait).as_secs(), "resume_at": at(wait) })),
             "writes": { "used": status.writes_in_minute, "limit": limits.write_window },
             "notifying_writes": { "used": status.notifying_writes_in_hour, "limit": limits.notify_per_hour },
-            "learnt_ceilings": status.learnt_ceilings.iter().map(ceiling).collect::<Value>(),
+            "learnt_ceilings": status.learnt_ceilings.iter().map(ceiling_json).collect::<Value>(),
             "in_flight": status.in_flight,
             "queues_waiting": status.queues_waiting,
             "waiting": self.queues.iter().map(queue).collect::<Value>(),
@@ -95,6 +94,10 @@ impl Overview {
         };
         self.rows(grouping, since).into_iter().map(row).collect()
     }
+}
+
+pub fn ceiling_json(ceiling: &LearntCeiling) -> Value {
+    json!({ "counts": ceiling.counts.as_str(), "allowed": ceiling.allowed, "per_seconds": ceiling.per.as_secs() })
 }
 
 fn with_counts(mut json: Value, counts: &Counts) -> Value {

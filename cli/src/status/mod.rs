@@ -12,6 +12,7 @@ use ghpace_core::unstable::{
 use ghpace_store::CacheUsage;
 use ghpace_tokio::{Account, BudgetStatus, Client, Limits, Status, Store, Token, unstable};
 
+pub use self::json::ceiling_json;
 use crate::session::Session;
 use crate::settings::Options;
 
