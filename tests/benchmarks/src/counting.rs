@@ -102,7 +102,8 @@ fn compare(work: Work, open: &dyn Fn(&str) -> Store) -> [f64; 3] {
 
 pub fn cost() {
     let home = std::env::home_dir().unwrap();
-    let stores: [(&str, &dyn Fn(&str) -> Store); 2] = [
+    type Open<'a> = &'a dyn Fn(&str) -> Store;
+    let stores: [(&str, Open); 2] = [
         ("memory", &|_| Store::memory()),
         ("SQLite", &|name| Store::sqlite(home.join(name)).unwrap()),
     ];
