@@ -27,9 +27,9 @@ pub fn config(text: &str) {
     let read = |text| {
         let file = ConfigFile::parse("config.toml".into(), text).ok()?;
         let settings = file.settings(&COMMAND).ok()?.into_iter();
-        Some(Vec::from_iter(
-            settings.map(|it| (it.place, it.id, it.value.replace('\r', ""))),
-        ))
+        Some(Vec::from_iter(settings.map(|it| {
+            (it.place, it.id, it.values.join("\n").replace('\r', ""))
+        })))
     };
     let windows = with_crlf_and_bom(text);
     let settings = read(text);

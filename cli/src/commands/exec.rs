@@ -78,7 +78,8 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
     command.args(arguments);
     let args = ExecOptions {
         relay: args.settings,
-        intercept: (args.intercept || args.no_intercept).then_some(args.intercept),
+        // Both are set only if --intercept is the configuration file's.
+        intercept: (args.intercept || args.no_intercept).then_some(!args.no_intercept),
         dry_run: args.dry_run,
         is_silent: false,
         resume: args.resuming.into_options()?,

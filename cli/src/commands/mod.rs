@@ -5,6 +5,7 @@ mod batch;
 mod cache;
 mod dashboard;
 mod exec;
+mod help;
 mod journal;
 mod login;
 mod looking;
@@ -45,7 +46,7 @@ Examples:
   ghpace api repos/acme/web/issues --paginate
 
 The token comes from GH_TOKEN, GITHUB_TOKEN or `gh auth token`.
-Flags beat the environment, which beats the configuration file.
+Flags beat the environment, which beats the configuration file. `ghpace help limits` lists the limits.
 Exit codes: 0 done, 1 GitHub or the network said no, 2 bad usage, 75 rate limited, 130 interrupted.";
 
 #[derive(Subcommand)]

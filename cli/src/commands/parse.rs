@@ -3,15 +3,14 @@
 use std::env;
 use std::path::PathBuf;
 
+use anyhow::bail;
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
 
-use super::Cli;
+use super::{Cli, help};
 use crate::exec;
-use crate::settings::{ConfigFile, Priority};
+use crate::settings::{ConfigFile, Priority, map_keys};
 use crate::shim;
 use crate::ui::{Console, Exit, ProgressForm};
-
-const COMMON_OPTIONS: &str = "Common options (`ghpace --help` has the rest, and every limit)";
 
 /// Help and errors are printed here.
 pub fn read() -> Result<Cli, Exit> {
@@ -37,16 +36,20 @@ pub fn read() -> Result<Cli, Exit> {
 
 /// The file's settings become defaults only in a second pass, so that help never shows them.
 fn parse() -> anyhow::Result<Cli> {
-    let mut matches = with_short_help(full_command()).try_get_matches_from(exec::arguments())?;
+    let mut matches = help::arrange(full_command()).try_get_matches_from(exec::arguments())?;
+    if let Some(topic) = (matches.subcommand_name()).filter(|name| help::TOPICS.contains(name)) {
+        bail!("`{topic}` is no command: try `ghpace help {topic}`");
+    }
     let mut settings = Vec::new();
     if let Some(file) = ConfigFile::find(matches.get_one("config").cloned())? {
         let program = full_command();
         settings = file.settings(&program)?;
-        let program = program.mut_args(|arg| {
-            match settings.iter().find(|setting| setting.id == *arg.get_id()) {
-                Some(setting) => arg.default_value(&setting.value),
-                None => arg,
-            }
+        let program = map_keys(program, &mut |arg| match settings
+            .iter()
+            .find(|setting| setting.id == *arg.get_id())
+        {
+            Some(setting) => arg.default_values(&setting.values),
+            None => arg,
         });
         matches = program.try_get_matches_from(exec::arguments())?;
     }
@@ -81,45 +84,6 @@ fn with_environment(command: Command) -> Command {
     command
         .mut_args(|arg| if is_blank(&arg) { arg.env(None) } else { arg }.hide_env_values(true))
         .mut_subcommands(with_environment)
-}
-
-/// The shared options would bury a command's own, so only `ghpace --help` lists them all. The
-/// sandbox's are under `sandbox` alone.
-fn with_short_help(program: Command) -> Command {
-    let is_for_sandbox = |arg: &Arg| arg.get_id().as_str().starts_with("sandbox-");
-    let shown_if = |shown: bool, arg: Arg| match shown {
-        true => arg,
-        false => arg.hide_short_help(true).hide_long_help(true),
-    };
-    let under = |command: &str, arg: Arg| match command {
-        "sandbox" => shown_if(is_for_sandbox(&arg), arg),
-        "completions" | "man" => shown_if(false, arg),
-        _ => {
-            let is_common = !arg.is_hide_short_help_set() && !is_for_sandbox(&arg);
-            shown_if(is_common, in_brief(arg).help_heading(COMMON_OPTIONS))
-        }
-    };
-    let shared = Vec::from_iter(program.get_arguments().cloned());
-    program
-        .mut_args(|arg| shown_if(!is_for_sandbox(&arg), arg))
-        .mut_subcommands(|command| {
-            let name = command.get_name().to_owned();
-            command.args(shared.iter().map(|arg| under(&name, arg.clone())))
-        })
-}
-
-/// Keeps the first line of an option's help, and the names of its values.
-fn in_brief(arg: Arg) -> Arg {
-    let values = arg.get_possible_values();
-    let names = Vec::from_iter(values.iter().map(|value| value.get_name()));
-    let arg = match arg.get_help() {
-        Some(help) if values.iter().any(|value| value.get_help().is_some()) => {
-            let help = format!("{help}: {}", names.join(", "));
-            arg.help(help).hide_possible_values(true)
-        }
-        _ => arg,
-    };
-    arg.long_help(None)
 }
 
 /// Parsing stops at its first error, which may come before `--progress`.
@@ -160,6 +124,6 @@ fn unparsed_value(flag: &str, variable: &str) -> Option<String> {
 mod tests {
     #[test]
     fn no_two_options_clash() {
-        super::with_short_help(super::full_command()).debug_assert();
+        super::help::arrange(super::full_command()).debug_assert();
     }
 }

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::anyhow;
 use http::Uri;
 
 use crate::dashboard::{Personal, WithDashboard};
@@ -11,7 +12,7 @@ use crate::relay::{MaxWaitScope, PassThrough, Relay, standalone};
 use crate::session::Session;
 use crate::settings::{Options, RelayOptions, duration};
 use crate::team::{self, Team};
-use crate::ui::Exit;
+use crate::ui::{Exit, usage};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,11 +36,11 @@ pub struct Args {
     team: Option<PathBuf>,
 
     /// Speak TLS with this PEM certificate chain
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    #[arg(long, value_name = "FILE")]
     tls_cert: Option<PathBuf>,
 
     /// The certificate's PEM key
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    #[arg(long, value_name = "FILE")]
     tls_key: Option<PathBuf>,
 
     /// Listen beyond loopback without TLS, as behind a proxy that adds it
@@ -59,6 +60,10 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
+    // The parser cannot check this, since either may come from the configuration file.
+    if args.tls_cert.is_some() != args.tls_key.is_some() {
+        return Err(usage(anyhow!("TLS needs both --tls-cert and --tls-key")));
+    }
     let mut session = Session::without_token(options)?;
     session.client = session.client.with_run(Duration::MAX);
     let mut listen = standalone::ListenOptions {

@@ -1,4 +1,4 @@
-//! The configuration file: TOML whose keys are the long names of the options for every command.
+//! The configuration file: TOML whose keys are the long names of options.
 //!
 //! No message here shows a line or a value of the file, since a store's URL may hold a password.
 
@@ -13,12 +13,15 @@ use clap::{Arg, ArgAction, Command, Id, ValueHint};
 use etcetera::BaseStrategy;
 use toml::{Spanned, Value};
 
+use super::keys::{is_flag, map_keys};
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// One line of the file, which the option's own parser has accepted.
 pub struct Setting {
     pub id: Id,
-    pub value: String,
+    /// Only an option that may be repeated has more than one.
+    pub values: Vec<String>,
     /// The file and the line.
     pub place: String,
 }
@@ -87,19 +90,31 @@ impl ConfigFile {
         value.as_str().map(str::to_owned)
     }
 
-    /// Checks every line against `program`'s own options.
+    /// Checks every line against the options of `program` and its commands.
     pub fn settings(&self, program: &Command) -> anyhow::Result<Vec<Setting>> {
+        let mut options = Vec::new();
+        map_keys(program.clone(), &mut |arg| {
+            options.push(arg.clone());
+            arg
+        });
         let mut settings = Vec::<Setting>::new();
         for (line, key, value) in &self.entries {
             let place = format!("{}, line {line}", self.path.display());
-            let checked = find_option(program, key, value).and_then(|arg| {
+            let checked = find_option(program, &options, key, value).and_then(|arg| {
                 let is_new = settings.iter().all(|other| other.id != *arg.get_id());
                 ensure!(is_new, "`{key}` is set twice");
-                let text = validate(arg, value).map_err(|why| anyhow!("`{key}`: {why}"))?;
-                Ok((arg.get_id().clone(), self.resolve_path(arg, text)))
+                let values = match (value, arg.get_action()) {
+                    (Value::Array(values), ArgAction::Append) => values,
+                    _ => std::slice::from_ref(value),
+                };
+                let texts = values.iter().map(|value| {
+                    let text = validate(arg, value).map_err(|why| anyhow!("`{key}`: {why}"))?;
+                    anyhow::Ok(self.resolve_path(arg, text))
+                });
+                Ok((arg.get_id().clone(), texts.collect::<Result<_, _>>()?))
             });
-            let (id, value) = checked.context(place.clone())?;
-            settings.push(Setting { id, value, place });
+            let (id, values) = checked.context(place.clone())?;
+            settings.push(Setting { id, values, place });
         }
         Ok(settings)
     }
@@ -107,8 +122,14 @@ impl ConfigFile {
     /// A path is relative to the file, so that it means the same wherever ghpace is run. `~` is expanded.
     fn resolve_path(&self, arg: &Arg, text: String) -> String {
         let spec = text.trim();
-        let is_path = arg.get_value_hint() == ValueHint::FilePath
-            && !(spec.is_empty() || spec.contains(':') || spec.eq_ignore_ascii_case("memory"));
+        let is_path = match arg.get_value_hint() {
+            ValueHint::AnyPath => true,
+            // A store is a file unless it is a URL or in memory.
+            ValueHint::FilePath => {
+                !(spec.is_empty() || spec.contains(':') || spec.eq_ignore_ascii_case("memory"))
+            }
+            _ => false,
+        };
         if !is_path {
             return text;
         }
@@ -127,26 +148,33 @@ fn usual_file() -> Option<PathBuf> {
     (path.is_absolute() && path.exists()).then_some(path)
 }
 
-fn find_option<'a>(program: &'a Command, key: &str, value: &Value) -> anyhow::Result<&'a Arg> {
+fn find_option<'a>(
+    program: &Command,
+    options: &'a [Arg],
+    key: &str,
+    value: &Value,
+) -> anyhow::Result<&'a Arg> {
     ensure!(
         !value.is_table(),
         "the file has no sections, so `{key}` cannot be one: write each option at the top, as in max-wait = \"30m\""
     );
-    let options = program
-        .get_arguments()
-        .filter_map(|arg| Some((arg.get_long()?, arg)))
-        .filter(|(long, _)| !["config", "help", "version"].contains(long));
+    let options = options
+        .iter()
+        .filter_map(|arg| Some((arg.get_long()?, arg)));
     let similarity = |long: &str| strsim::jaro(long, key);
     match options.max_by(|one, other| similarity(one.0).total_cmp(&similarity(other.0))) {
         Some((long, arg)) if long == key => Ok(arg),
         _ if key.ends_with("token") => Err(anyhow!(
             "a token is never read from this file: remove it, then set GH_TOKEN or run `gh auth login`"
         )),
+        _ if is_flag(program, key) => Err(anyhow!(
+            "`{key}` is chosen for each run, so this file does not take it: pass --{key}"
+        )),
         Some((long, _)) if similarity(long) > 0.75 => {
             Err(anyhow!("unknown key `{key}`: did you mean `{long}`?"))
         }
         _ => Err(anyhow!(
-            "unknown key `{key}`: the keys are the options that `ghpace --help` lists"
+            "unknown key `{key}`: `ghpace help options` lists the keys"
         )),
     }
 }
@@ -162,7 +190,10 @@ fn validate(arg: &Arg, value: &Value) -> Result<String, String> {
         Value::Float(number) => number.to_string(),
         _ => return Err("write one number, or text in quotes".into()),
     };
-    let alone = arg.clone().long("it").env(None).action(ArgAction::Set);
+    let alone = Arg::new("it")
+        .long("it")
+        .value_parser(arg.get_value_parser().clone())
+        .ignore_case(arg.is_ignore_case_set());
     let Err(error) = Command::new("ghpace")
         .arg(alone)
         .try_get_matches_from(["ghpace", &format!("--it={text}")])

@@ -8,12 +8,14 @@ use humantime::format_duration;
 
 use super::values::{duration, positive_duration};
 
+pub const HEADING: &str = "Limits";
+
 const USUAL_BUDGET: u32 = 5000;
 
 macro_rules! limit_options {
     ($($(#[$help:meta])* $name:ident: $kind:ty = $parser:expr,)*) => {
         #[derive(clap::Args)]
-        #[command(next_help_heading = "Limits")]
+        #[command(next_help_heading = HEADING)]
         pub struct LimitOptions {
             $(
                 $(#[$help])*
@@ -23,7 +25,6 @@ macro_rules! limit_options {
                     value_name = <$kind>::NAME,
                     value_parser = $parser,
                     default_value = Limits::default().$name.to_argument(),
-                    hide_short_help = stringify!($name) != "write_rate",
                 )]
                 $name: $kind,
             )*

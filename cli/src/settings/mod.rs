@@ -2,6 +2,7 @@
 
 mod caller;
 mod file;
+mod keys;
 mod limits;
 mod relay;
 pub mod sandbox;
@@ -20,6 +21,8 @@ use ghpace_tokio::{ApiUrl, Config, Store};
 use self::caller::CallerOptions;
 use self::file::Setting;
 pub use self::file::{ConfigFile, read_if_present};
+pub use self::keys::{COMMAND_KEYS, map_keys};
+pub use self::limits::HEADING as LIMITS_HEADING;
 use self::limits::LimitOptions;
 use self::relay::MemberOptions;
 pub use self::relay::RelayOptions;
@@ -171,8 +174,11 @@ impl Options {
         mut file_settings: Vec<Setting>,
     ) -> Result<(), clap::Error> {
         let source = |id: &str| matches.value_source(id);
-        file_settings
-            .retain(|setting| source(setting.id.as_str()) == Some(ValueSource::DefaultValue));
+        // One command's own options are not among these matches.
+        let is_default = |id: &str| {
+            matches.ids().any(|it| it == id) && source(id) == Some(ValueSource::DefaultValue)
+        };
+        file_settings.retain(|setting| is_default(setting.id.as_str()));
         self.file_settings = file_settings;
         if source("hostname") > source("api_url") {
             self.api_url = None;

@@ -1,5 +1,7 @@
 use std::fs;
-use std::process::Command;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
 
 use ghpace_tests::{Finished, Program};
 use serde_json::Value;
@@ -100,6 +102,82 @@ fn nothing_is_read_from_the_working_directory() {
 }
 
 #[test]
+fn a_plan_takes_its_options_from_the_file() {
+    let (sandbox, program) = start();
+    program.write("plan", r#"{"path":"/no/such/route"}"#);
+    save(&program, "strict = true\njobs = 2");
+    let refused = program.run(words("batch plan")).exits(2);
+    assert!(refused.stderr.contains("--strict refuses"), "{refused:?}");
+    assert_eq!(sandbox.summary().requests, 0);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_childs_relay_takes_its_options_from_the_file() {
+    let (_sandbox, program) = start();
+    save(&program, "intercept = true\nmax-body = '10B'");
+    let has_proxy = |flags| {
+        let line = format!("exec {flags} -- printenv HTTPS_PROXY");
+        !program.run(words(&line)).stdout.is_empty()
+    };
+    assert!(has_proxy("") && !has_proxy("--no-intercept"));
+
+    let write = "api repos/acme/web/labels -f name=longer-than-ten-bytes";
+    for (flags, code) in [("", 1), ("--max-body 1KiB", 0)] {
+        let mut command = program.command(words(&format!("exec --no-intercept {flags} --")));
+        let output = command.arg(program.binary()).args(words(write)).output();
+        Finished::from(output.unwrap()).exits(code);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_served_relay_takes_its_options_from_the_file() {
+    let (_sandbox, program) = start();
+    save(&program, "listen = 0\ntls-cert = 'cert.pem'");
+    let refused = program.run(["serve"]).exits(2);
+    assert!(refused.stderr.contains("--tls-key"), "{refused:?}");
+
+    let urls = "public-url = ['http://a.example', 'http://b.example']";
+    save(
+        &program,
+        format!("listen = 0\nsocket = 'relay.sock'\n{urls}"),
+    );
+    let mut serve = program.command(["serve"]);
+    serve.stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut relay = serve.spawn().unwrap();
+    let mut lines = BufReader::new(relay.stdout.take().unwrap()).lines();
+    let url = lines.next().unwrap().unwrap();
+    let is_served = |host: &str| {
+        let mut stream = TcpStream::connect(url.trim_start_matches("http://")).unwrap();
+        let head = format!("Host: {host}\r\nConnection: close");
+        write!(stream, "GET /rate_limit HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).unwrap();
+        answer.starts_with("HTTP/1.1 200")
+    };
+    let served = ["a.example", "b.example", "c.example"].map(is_served);
+    let has_socket = program.home().join(".config/ghpace/relay.sock").exists();
+    relay.kill().unwrap();
+    relay.wait().unwrap();
+    assert_eq!(served, [true, true, false]);
+    assert!(has_socket && !url.ends_with(":7223"), "{url}");
+}
+
+#[test]
+fn every_key_that_help_lists_is_taken() {
+    let (_sandbox, program) = start();
+    let help = program.run(words("help options")).exits(0).stdout;
+    let table = help.split_once(", and:\n").unwrap().1;
+    let keys = words(table).map(|word| word.trim_end_matches(','));
+    for key in keys.filter(|word| !["batch", "exec", "serve", "revoke"].contains(word)) {
+        save(&program, format!("{key} = 1979-05-27"));
+        let message = program.run(["status"]).exits(2).stderr;
+        assert!(message.contains(&format!("`{key}`: write")), "{message}");
+    }
+}
+
+#[test]
 fn a_file_is_read_as_people_save_it() {
     let (_sandbox, program) = start();
     for text in [
@@ -129,8 +207,14 @@ fn an_error_names_its_line_and_cause_and_shows_no_secret() {
     let (sandbox, program) = start();
     for (line, cause) in [
         ("max-wiat = '1h'", "did you mean `max-wait`?"),
-        ("zzz = 1", "ghpace --help"),
-        ("config = 'other.toml'", "unknown key"),
+        ("zzz = 1", "ghpace help options"),
+        ("config = 'other.toml'", "pass --config"),
+        ("journal = 'j'", "pass --journal"),
+        ("resend-missing = true", "pass --resend-missing"),
+        ("max-bdoy = '1MiB'", "did you mean `max-body`?"),
+        ("hold = 5", "such as 90s"),
+        ("jobs = 101", "from 1 to 100"),
+        ("public-url = ['https://a.example', 'hunter2']", "no path"),
         ("max-wait = 15", "such as 90s"),
         ("max-wait = 15m", "quoted"),
         ("cache-size = 512", "such as 512MiB"),

@@ -43,14 +43,38 @@ fn short_help_is_short_and_long_help_has_the_rest() {
         assert!(short.lines().count() <= 50, "{short}");
         assert!(!short.contains("--sandbox-") && !short.contains("--rest-points"));
     }
-    assert!(help(&program, "", "--help").contains("--rest-points"));
-    for command in ["batch", "exec", "cache clear"] {
+    for command in ["", "batch", "exec", "cache clear"] {
         let long = help(&program, command, "--help");
         assert!(long.lines().count() <= 110, "{long}");
-        assert!(long.contains("--max-wait") && long.contains("`ghpace --help`"));
+        assert!(long.contains("--max-wait") && long.contains("`ghpace help options`"));
+        assert!(!long.contains("--rest-points") && !long.contains("--write-rate"));
     }
     let sandbox = help(&program, "sandbox", "-h");
     assert!(sandbox.contains("--sandbox-penalty") && !sandbox.contains("--max-wait"));
+}
+
+#[test]
+fn every_option_for_every_command_is_on_one_page() {
+    let (_sandbox, program) = start();
+    let first = program.run(["--help"]).exits(0).stdout;
+    assert!(first.contains("`ghpace help limits`"), "{first}");
+    let pages = ["options", "limits", "sandbox"].map(|it| help(&program, it, "--help"));
+    let page_of = |flag: &str| {
+        let lists = |page: &String| page.lines().any(|line| words(line).next() == Some(flag));
+        pages.iter().position(lists)
+    };
+    assert_eq!(page_of("--identity"), Some(0));
+    assert_eq!(page_of("--write-rate"), Some(1));
+    assert!(pages[1].contains("GHPACE_REST_POINTS"), "{}", pages[1]);
+
+    let script = program.run(["completions", "bash"]).exits(0).stdout;
+    let offered = script.lines().find(|line| line.contains("--max-wait"));
+    let flags = words(offered.unwrap()).filter(|word| word.starts_with("--"));
+    for flag in flags.filter(|flag| !["--help", "--version"].contains(flag)) {
+        assert!(page_of(flag).is_some(), "{flag}");
+    }
+    let mistaken = program.run(["limits"]).exits(2).stderr;
+    assert!(mistaken.contains("ghpace help limits"), "{mistaken}");
 }
 
 #[test]
