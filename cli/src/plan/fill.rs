@@ -1,5 +1,8 @@
 //! Puts values from earlier answers in the place of `{{name.key.0}}`. A value stays one value: it is
 //! escaped for wherever it goes, and is never searched for placeholders itself.
+//!
+//! Only a plan that has an `as` is filled. A body that is not JSON takes values only if it is raw
+//! Markdown or a release's asset.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};

@@ -5,6 +5,25 @@
 //! callers: who asks → allowlist: for what → visibility: is it public → reads: cache, no token, pool
 //!                                                  ↑ again, for new content ←  redact  ←┘
 //! ```
+//!
+//! `docs/threat-model.md` says who is trusted, and which risks remain. The defences are these:
+//!
+//! | Someone tries to | What stops them |
+//! |---|---|
+//! | Use the pool without belonging | Logging in checks active membership with their own GitHub token. It is checked again daily, and a webhook ends it at once. |
+//! | Guess a caller's token, or take one from the store | It is 256 random bits, and only its SHA-256 is kept. It is good for one organisation on one GitHub. |
+//! | Write, or read something privileged | Only GETs on a list. The request to GitHub is made afresh from the decoded path, known parameters and one media type. |
+//! | Slip past the list by spelling | Dot segments, empty segments, backslashes, control characters and double encoding are refused. An escaped slash must pass both as a slash and as text. |
+//! | Read a private repository | GitHub must have said `private: false` within the last minute, also for a cache hit, an id and each hop of a redirect. |
+//! | Read what was written just after it turned private | An answer goes out for the first time only after a proof that was asked for after that answer arrived. |
+//! | Learn which private repositories exist | Private and missing get the same refusal. |
+//! | See what an identity sees in a public repository | `permissions`, `role_name`, `temp_clone_token`, `security_and_analysis`, merge settings, draft releases, pending reviews and any private repository named within are removed, before the cache too. Of GitHub's headers only the type, `Link` and `Last-Modified` pass, and of its errors only a bare 404. |
+//! | Have a secret repeated | An answer that holds the token it was fetched with, or any of the pool's personal tokens, is refused. No error quotes the team file, a key or GitHub. |
+//! | Send a pool token elsewhere | Tokens go to the configured API alone. The pool follows a redirect only to a listed path on it. |
+//! | Forge a webhook | Its HMAC-SHA256 is compared in constant time before anything is parsed. A replayed one can log a user out, or close a repository for 10 minutes; it cannot stand in for GitHub's `private: false`. |
+//! | Take a member's GitHub token | It crosses only HTTPS or loopback, only at login, and follows no redirect. The relay keeps it in memory for that request. |
+//! | Exhaust the relay | Logins are limited by address and reads by user; bodies are 25 MiB at most; the queue is bounded. |
+//! | Gain from an outage | Without the store nobody is recognised. Without GitHub, nothing is served once its proof has aged. |
 
 mod audit;
 mod callers;

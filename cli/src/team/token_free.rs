@@ -1,4 +1,9 @@
 //! The ways to an answer that spend none of the pool's quota.
+//!
+//! On a miss, diffs and patches come from the web host, files from the raw host, and lists of runs
+//! from the anonymous budget. The pool is asked if that fails or takes 2 s, or if the caller wants an
+//! answer younger than those hosts may give. No copy is kept of what comes from another host than the
+//! API's, and no web page is ever served or parsed.
 
 use ghpace_tokio::ApiUrl;
 

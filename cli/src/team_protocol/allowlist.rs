@@ -1,4 +1,19 @@
 //! The reads that the pool serves. A member consults the same list, and asks for nothing else.
+//!
+//! They are GETs below `/repos/OWNER/NAME` or `/repositories/ID`:
+//!
+//! | Kind | Paths |
+//! |---|---|
+//! | The repository | itself, `branches`, `branches/NAME`, `tags`, `contents/…`, `readme` |
+//! | Pull requests | `pulls`, `pulls/N` and its `files`, `commits`, `comments` and `reviews`; `pulls/comments` |
+//! | Issues | `issues`, `issues/N` and its `comments` and `labels`; `issues/comments`, `labels` |
+//! | Commits | `commits`, `commits/REF/…`, `compare/A...B` within the repository, `statuses/REF` |
+//! | Checks | `check-runs/N` and its `annotations`; `check-suites/N` and its `check-runs` |
+//! | Actions | `actions/runs`, a run's `jobs` and `attempts`, `actions/jobs/N`, `actions/workflows/ID/runs` |
+//! | Releases | `releases`, `releases/N`, `releases/latest`, `releases/tags/TAG`, without drafts |
+//!
+//! Answers are JSON, diffs, patches or raw files. Another media type, an unknown query parameter or a
+//! `Range` is refused.
 
 use ghpace_tokio::ApiUrl;
 use http::header::{ACCEPT, RANGE};

@@ -1,5 +1,8 @@
 //! Whether GitHub is down. A write that meets a 5xx may have happened and cannot be sent again, so
 //! writes are held from the second fault in a row until a free read gets through.
+//!
+//! That read is `/rate_limit`, at gaps that grow from 1 s to 10 s. A 5xx's `Retry-After` holds writes
+//! for that long, up to 15 minutes.
 
 use std::time::Duration;
 

@@ -1,4 +1,9 @@
 //! Compares the fields that a write sends with those that a read shows, which are often shaped otherwise.
+//!
+//! It allows for `new_name`, labels as objects, lists in another order, the letter case of colours,
+//! logins and topics, base64 with line breaks, `{"enabled":true}`, trailing white space, and the time
+//! of day of `due_on`. A ruleset's rule may have more parameters than were sent. A pull request's
+//! `draft` is not compared, since REST cannot change it.
 
 use serde::Serialize;
 use serde_json::{Map, Value};

@@ -1,4 +1,7 @@
 //! The answer to one look, and the looks that the writes of one job share.
+//!
+//! A shared look is repeated once it is 10 s old, or a write of the job may have outdated it.
+//! Something that was written in the last 30 s is read by itself, since lists lag.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};

@@ -1,5 +1,8 @@
 //! Finds what a creation with no key has made: something by this user, with this content, made since
 //! the attempt left, that no other write has claimed.
+//!
+//! If two fit and either could be the earlier, or something of this user's from that time has been
+//! edited, the write stays in doubt. Search is never used.
 
 use std::hash::Hasher;
 use std::time::Duration;

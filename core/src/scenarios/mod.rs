@@ -10,6 +10,13 @@
 //!
 //! A driver with no reporter skips those that have a [`tick_interval`](Scenario::tick_interval), and
 //! one with no credential source those that have a [`token`](Scenario::token). A store is optional.
+//!
+//! It needs no network and does not sleep. A failed verdict shows what was expected and what
+//! happened, line by line. In the repository, `tests/tests/drivers/scenarios.rs` connects three
+//! drivers to it.
+//!
+//! The suite makes one call at a time and replaces the HTTP client, so it does not check that
+//! client's settings, `Sleep(None)` or cancellation. A release may add scenarios.
 
 mod script;
 mod scripts;

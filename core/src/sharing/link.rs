@@ -2,6 +2,14 @@
 //!
 //! One operation is under way at a time. It carries whatever has gathered since the last, for all
 //! calls, so the store's cost grows with its round trips and not with the requests.
+//!
+//! The link to a store has one state for the whole process, whatever the host or identity.
+//!
+//! | State | Calls | Leaves it |
+//! |---|---|---|
+//! | Up | wait for an operation before they send and before they end | for Down, with a warning, when one fails |
+//! | Down | go on from the ledger last seen, without the cache. Others' leases count as spent. | for Trying after ten times as long as the failure took, between 1 s and 30 s |
+//! | Trying | One runs an operation. The others wait for it for at most 250 ms, or four usual round trips. | for Up, once the log has been read and told what it missed; or for Down |
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

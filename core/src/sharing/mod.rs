@@ -13,6 +13,17 @@
 //! | `history` | What this process has to tell it |
 //! | `link` | The store's health, and the calls that wait for an operation |
 //! | `op` | An operation, as a driver sees it |
+//!
+//! - **Facts are numbered** by their author, and so count once however often they are sent. A process
+//!   keeps its own for as long as they count, and sends again those that the log lacks after an
+//!   outage or a flush.
+//! - **A waiter** appends its ticket once and sleeps until it is due. One that waits for another
+//!   process's answer only reads: the first in line every 10 ms, and each behind it 25 ms less often.
+//! - **Identical reads** meet at the lease. An answer is saved before its lease ends, and loaded
+//!   after the log is read, so the read that waited finds it.
+//! - **Clocks.** The store dates each entry, and a reader uses only an entry's age. Calls use their
+//!   driver's monotonic time, and GitHub's resets are read against the same response's `Date`. No two
+//!   of these clocks are compared.
 
 pub(crate) mod entry;
 mod history;

@@ -1,6 +1,9 @@
 //! Catches clients that have GitHub's own URL written in, by being their HTTPS proxy.
 //!
 //! TLS is ended for the API's hosts alone. Bytes for any other host pass through unread.
+//!
+//! Under the run's certificate, any `Host` but the API's gets 421. git is tunnelled even to an
+//! Enterprise Server, which has it on the API's host. The proxy's password is never passed on.
 
 mod authority;
 mod policy;

@@ -1,4 +1,7 @@
 //! Turns GitHub's URLs in an answer into the relay's, so that the next request does not bypass it.
+//!
+//! That covers `Link`, `Location`, and JSON fields named `url`, `*_url`, `href`, `self` or `git`.
+//! Text, raw files, downloads, GraphQL answers and what users supply stay as they are.
 
 mod json;
 

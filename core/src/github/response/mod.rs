@@ -1,4 +1,15 @@
 //! Reads a response: is it a limit or a passing setback, and what does it say about the budgets?
+//!
+//! | Answer | Read as |
+//! |---|---|
+//! | 403 or 429 with nothing remaining; a 403 that says "rate limit exceeded"; GraphQL's `RATE_LIMITED` | A primary limit |
+//! | Any other 429, but for server load; a 403 with `Retry-After`; a 403, 422 or GraphQL error that speaks of a secondary limit, abuse or "too quickly" | A secondary limit |
+//! | "Base branch was modified", "Merge already in progress", "Could not resolve to a node" | A setback |
+//! | A 404, or a 405, 409 or 422 that says that something is missing or has moved | A setback, if a write through ghpace made or moved that thing in the last 10 s |
+//! | A 429 for "heavy server load", or one on commits that names no limit | As a 5xx that did nothing. Other requests go on. |
+//! | "Something went wrong" from GraphQL, with no data | A 5xx |
+//! | A mutation with errors and some data, or an error within its result | In doubt. Several mutations are sent again only if each has an error of its own. |
+//! | 303 to a creation, because the thing exists | A success |
 
 mod body;
 mod cut_short;
