@@ -194,3 +194,23 @@ fn a_run_ends_with_one_line_or_a_warning_that_nothing_came() {
     let missing = program.run(["exec", "no-such-program"]).exits(127);
     assert_eq!(missing.stderr.lines().count(), 1, "{missing:?}");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs curl"]
+fn no_port_of_a_run_serves_another_user() {
+    use std::os::unix::fs::MetadataExt;
+
+    let (sandbox, program) = start();
+    if program.home().metadata().unwrap().uid() != 0 {
+        return eprintln!("skipped: only root can run curl as another user");
+    }
+    let script = r#"for user in 0 65534; do
+            status() { setpriv --reuid $user curl -qso /dev/null -w '%{http_code} ' "$@"; }
+            status "$GITHUB_API_URL/users/a"
+            status --noproxy '' -x "$HTTPS_PROXY" "$SANDBOX/users/a"
+        done"#;
+    let mut command = exec(&program, "--intercept", script);
+    let finished = finish(command.env("SANDBOX", sandbox.url())).exits(0);
+    assert_eq!(finished.stdout, "200 200 403 403 ");
+}
