@@ -1,11 +1,42 @@
 //! Small pieces of HTTP's and GitHub's syntax that several folders need.
 
+use std::ops::Range;
+
 use http::HeaderMap;
 use http::header::{AsHeaderName, IF_NONE_MATCH};
+use memchr::memmem::find_iter;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
 /// How GitHub's tokens start.
 pub const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"];
+/// Every token of GitHub's has this many letters and digits in a row.
+const SHORTEST_RANDOM_RUN: usize = 20;
+
+/// The places of whatever has the form of one of GitHub's tokens. They may overlap.
+pub fn tokens_in(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
+    let words = TOKEN_PREFIXES.map(|prefix| runs_from(text, prefix, b"_-."));
+    words.into_iter().flatten().filter(|word| {
+        let mut runs = text[word.clone()].split(|byte| !byte.is_ascii_alphanumeric());
+        runs.any(|run| run.len() >= SHORTEST_RANDOM_RUN)
+    })
+}
+
+/// Each run of letters, digits and `others` from `start` on. None begins inside another.
+pub fn runs_from<'a>(
+    text: &'a [u8],
+    start: &'static str,
+    others: &'static [u8],
+) -> impl Iterator<Item = Range<usize>> + 'a {
+    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || others.contains(byte);
+    let mut end = 0;
+    find_iter(text, start).filter_map(move |at| {
+        if at < end {
+            return None;
+        }
+        end = at + text[at..].iter().take_while(is_part).count();
+        Some(at..end)
+    })
+}
 
 /// The members of a comma-separated header.
 pub fn header_list(headers: &HeaderMap, name: impl AsHeaderName) -> impl Iterator<Item = &str> {

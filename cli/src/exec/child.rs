@@ -56,6 +56,7 @@ impl Supervisor {
                         () = stopped.cancelled(), if !is_ending => {
                             is_ending = true;
                             signals::terminate(&mut child);
+                            self.journalled.iter().for_each(ScriptRun::on_terminated);
                         }
                     }
                 }
@@ -84,8 +85,9 @@ pub fn has_run(exit: Exit) -> bool {
 
 #[cfg(unix)]
 mod signals {
-    use std::io;
+    use std::collections::HashMap;
     use std::os::unix::process::ExitStatusExt;
+    use std::{fs, io};
 
     use rustix::process::{Pid, Signal, kill_process};
     use signal_hook::consts::{
@@ -128,7 +130,7 @@ mod signals {
     /// The mask of signals that were ignored, as by `nohup`. They are not caught, since the child
     /// would then start with their default action in place of ignoring them.
     fn ignored() -> u64 {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
         let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
         mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
             .unwrap_or_default()
@@ -142,8 +144,32 @@ mod signals {
         }
     }
 
+    /// Also ends what it has started, or a shell's loop in a pipeline would go on without it. The
+    /// child cannot have a process group for this, since it must keep the terminal.
     pub fn terminate(child: &mut tokio::process::Child) {
-        forward(SIGTERM, child.id());
+        let (mut children, mut family) = (children_by_parent(), Vec::from_iter(child.id()));
+        // A parent goes first, so that it does not start its next command.
+        while let Some(id) = family.pop() {
+            forward(SIGTERM, Some(id));
+            family.extend(children.remove(&id).unwrap_or_default());
+        }
+    }
+
+    /// It is empty where `/proc` is not Linux's.
+    fn children_by_parent() -> HashMap<u32, Vec<u32>> {
+        let ids = |process: fs::DirEntry| -> Option<(u32, u32)> {
+            let id = process.file_name().to_str()?.parse().ok()?;
+            let status = fs::read(process.path().join("status")).ok()?;
+            let status = String::from_utf8_lossy(&status);
+            let parent = status.lines().find_map(|it| it.strip_prefix("PPid:"))?;
+            Some((parent.trim().parse().ok()?, id))
+        };
+        let mut children = HashMap::<_, Vec<_>>::new();
+        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        for (parent, id) in processes.filter_map(ids) {
+            children.entry(parent).or_default().push(id);
+        }
+        children
     }
 
     pub fn terminating_signal(status: std::process::ExitStatus) -> Option<i32> {

@@ -32,7 +32,13 @@ pub fn warn_of_escapes(counts: &Counts, intercepts: bool, console: &Console) {
     }
 }
 
-pub fn summarise(counts: &Counts, spent: &Summary, elapsed: Duration, console: &Console) {
+pub fn summarise(
+    counts: &Counts,
+    spent: &Summary,
+    elapsed: Duration,
+    is_dry_run: bool,
+    console: &Console,
+) {
     let pacing = spent.held.iter().filter(|(limit, _)| limit.is_pacing());
     let pacing: Duration = pacing.map(|(_, time)| *time).sum();
     // Queues wait side by side, so their times can add up to more than the run's.
@@ -41,7 +47,14 @@ pub fn summarise(counts: &Counts, spent: &Summary, elapsed: Duration, console: &
     let text = format!(
         "ghpace: {} ({}) in {} · quota: {} spent, {} saved · waited {} for limits",
         plural(counts.requests, "request"),
-        plural(counts.writes, "write"),
+        plural(
+            counts.writes,
+            if is_dry_run {
+                "pretended write"
+            } else {
+                "write"
+            }
+        ),
         duration_text(elapsed),
         spent.quota_spent,
         spent.quota_saved,

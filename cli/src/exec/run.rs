@@ -116,7 +116,13 @@ impl Run<'_> {
         if !is_silent {
             let counts = tally.counts();
             closing::warn_of_escapes(&counts, self.intercepts, console);
-            closing::summarise(&counts, &client.summary(), began.elapsed(), console);
+            closing::summarise(
+                &counts,
+                &client.summary(),
+                began.elapsed(),
+                self.is_dry_run,
+                console,
+            );
         }
         exit
     }

@@ -36,6 +36,7 @@ pub use self::handler::{DASHBOARD, Relay};
 pub use self::hosts::OwnHostnames;
 pub use self::intercept::{HostPort, Interceptor};
 pub use self::listen::{Addresses, Listener, Protocol};
+pub use self::passthrough::ResendableWrite;
 pub use self::passthrough::{MaxWaitScope, PassThrough};
 pub use self::standalone::allow_many_connections;
 pub use self::tally::{Counts, Tally};

@@ -9,6 +9,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderName, HeaderValue, Response, StatusCode};
 use http_body::Body as _;
 use http_body_util::BodyExt;
+use serde_json::Value;
 
 use super::credentials::without_signatures;
 use super::request::Asked;
@@ -66,9 +67,17 @@ pub fn outcome(response: &Response<Body>) -> Option<Outcome> {
         ghpace_core::Outcome::Ok => Some(Outcome::Ok),
         ghpace_core::Outcome::Unchanged => Some(Outcome::Unchanged),
         ghpace_core::Outcome::Failed => Some(Outcome::Failed),
-        // GitHub has said which parts of a mutation failed, and the script can judge that.
-        _ => (!status.is_client_error()).then_some(Outcome::Unknown),
+        _ => (status.is_redirection() || has_data(response)).then_some(Outcome::Unknown),
     }
+}
+
+/// Whether GitHub has said which parts of a mutation were done, so that the script can judge it.
+fn has_data(response: &Response<Body>) -> bool {
+    let answer = unstable::whole(response.body()).and_then(|it| serde_json::from_slice(it).ok());
+    answer.is_some_and(|answer: Value| {
+        let fields = answer["data"].as_object();
+        fields.is_some_and(|fields| fields.values().any(|it| !it.is_null()))
+    })
 }
 
 /// Also returns the response, for the script.

@@ -8,13 +8,11 @@ use http::header::AUTHORIZATION;
 use memchr::memmem::find_iter;
 use serde_json::Value;
 
-use crate::http_syntax::TOKEN_PREFIXES;
+use crate::http_syntax::{runs_from, tokens_in};
 
 const MASK: &[u8] = b"[withheld]";
 /// Anything shorter is made up, or is found by chance.
 const SHORTEST_SECRET: usize = 16;
-/// Every token of GitHub's has this many letters and digits in a row.
-const SHORTEST_RANDOM_RUN: usize = 20;
 /// GitHub adds these to an answer unasked, and they last for minutes.
 const TEMPORARY_FIELDS: [&str; 3] = ["temp_clone_token", "temp_download_token", "tempCloneToken"];
 const SECRET_FIELDS: [&str; 12] = [
@@ -86,13 +84,7 @@ impl Credentials {
         if self.own.len() >= SHORTEST_SECRET {
             spans.extend(find_iter(text, &self.own).map(|at| at..at + self.own.len()));
         }
-        for prefix in TOKEN_PREFIXES {
-            let words = runs_from(text, prefix, b"_-.").filter(|word| {
-                let mut runs = text[word.clone()].split(|byte| !byte.is_ascii_alphanumeric());
-                runs.any(|run| run.len() >= SHORTEST_RANDOM_RUN)
-            });
-            spans.extend(words);
-        }
+        spans.extend(tokens_in(text));
         for name in PARAMETERS {
             let pairs = runs_from(text, name, b"_-.~%+/=");
             let pairs = pairs.filter(|pair| ends_in_a_query(&text[..pair.start]));
@@ -128,29 +120,12 @@ pub fn without_signatures(json: &[u8]) -> Option<Vec<u8>> {
     serde_json::to_vec(&document).ok()
 }
 
-/// Each run of letters, digits and `others` from `start` on. None begins inside another.
-fn runs_from<'a>(
-    text: &'a [u8],
-    start: &'static str,
-    others: &'static [u8],
-) -> impl Iterator<Item = Range<usize>> + 'a {
-    let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || others.contains(byte);
-    let mut end = 0;
-    find_iter(text, start).filter_map(move |at| {
-        if at < end {
-            return None;
-        }
-        end = at + text[at..].iter().take_while(is_part).count();
-        Some(at..end)
-    })
-}
-
-/// Whether the name of a parameter may go on from the end of `text`.
+/// Whether the name of a parameter, in a URL or a form, may go on from the end of `text`.
 fn ends_in_a_query(text: &[u8]) -> bool {
     let is_name = |byte: &&u8| byte.is_ascii_alphabetic() || b"_-".contains(byte);
     let before = &text[..text.len() - text.iter().rev().take_while(is_name).count()];
     let starts = ["?", "&", "&amp;", "\\u0026", "\\u0026amp;"];
-    starts.iter().any(|it| before.ends_with(it.as_bytes()))
+    before.is_empty() || starts.iter().any(|it| before.ends_with(it.as_bytes()))
 }
 
 /// The content of the JSON string that follows a key which ends at `at`, if one does.
@@ -179,6 +154,7 @@ mod tests {
         for (text, masked) in [
             ("use an.own.kind.of.token!", "use [withheld]!"),
             (r#""a\nghp_RANDOM b""#, r#""a\n[withheld] b""#),
+            ("client_secret=RANDOM&b=1", "client_secret=[withheld]&b=1"),
             ("github_pat_RANDOM_RANDOM,", "[withheld],"),
             ("ghs_12_RANDOM.RANDOM-x", "[withheld]"),
             (r#"{"token" : "ghs_RANDOM"}"#, r#"{"token" : "[withheld]"}"#),

@@ -95,6 +95,7 @@ impl ScriptRun {
             budgets: Default::default(),
             changed: Default::default(),
             stopped: Default::default(),
+            terminated: Default::default(),
             writes: Default::default(),
         })))
     }
@@ -112,6 +113,11 @@ impl ScriptRun {
         self.0.stopped.clone()
     }
 
+    /// The script has been told to end, or has ended.
+    pub fn on_terminated(&self) {
+        self.0.terminated.cancel();
+    }
+
     /// Lets the writes that the script has left behind come to an end, so that they are not in doubt.
     pub async fn finish_writes(&self, exit: Exit) {
         let Shared { writes, client, .. } = &*self.0;
@@ -119,6 +125,7 @@ impl ScriptRun {
             Exit::Child(_, Some(_)) | Exit::Child(130, _) => GRACE,
             _ => GRACE.max(client.pacer().limits().minute / 2),
         };
+        self.on_terminated();
         writes.close();
         drop(timeout(longest, writes.wait()).await);
     }

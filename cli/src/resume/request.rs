@@ -158,21 +158,28 @@ fn parse(body: &str) -> Value {
 }
 
 pub fn identity(key: Key, is_write: bool, request: &SentRequest, ignored: &[String]) -> Identity {
-    let mut path = request.url.split('?').next().unwrap_or_default();
-    // A file's name is in its path, and may hold the time.
-    if let Some(at) = path.find("/contents/") {
-        path = &path[..at + "/contents".len()];
-    }
+    let path = path_key(&request.url);
     let loose_key = (is_write && !ignored.is_empty()).then(|| {
         let fields = Value::from_iter(fields(request, ignored)).to_string();
-        digest([&request.method, path, &fields])
+        digest([&request.method, &path.to_string(), &fields])
     });
     Identity {
         key,
         loose_key,
-        path: u128::from_le_bytes(digest([path]).0) as u64,
+        path,
         is_write,
     }
+}
+
+/// As [`Identity::path`].
+pub fn path_key(url: &str) -> u64 {
+    let mut path = url.split('?').next().unwrap_or_default();
+    // A file's name is in its path, and may hold the time.
+    if let Some(at) = path.find("/contents/") {
+        path = &path[..at + "/contents".len()];
+    }
+    // GitHub takes an owner's and a repository's name in any case.
+    u128::from_le_bytes(digest([path.trim_end_matches('/').to_ascii_lowercase()]).0) as u64
 }
 
 /// Its URL and the values of its body, by names such as `variables.input.title`. An ignored name
@@ -205,14 +212,11 @@ pub fn summary(request: &SentRequest) -> String {
         let mut named = fields.iter().filter(|(name, _)| last_part(name) == wanted);
         named.find_map(|(_, value)| value.as_str().filter(|text| !text.is_empty()))
     };
-    let is_query =
-        request.url == "/graphql" && text("query").is_some_and(|it| !it.contains("mutation"));
-    let names = match is_query {
-        true => &["query"][..],
-        false => &["title", "name", "ref", "body", "query"],
-    };
-    let words = names.iter().copied().find_map(text);
-    let words = words.map(|words| format!(" {:?}", shorten(words, 60)));
-    let (method, url) = (&request.method, shorten(&request.url, 200));
-    format!("{method} {url}{}", words.unwrap_or_default())
+    // All of GraphQL has one URL, so only the start of the query says what is done.
+    let query = text("query").filter(|_| request.url == "/graphql");
+    let query = query.map(|it| Vec::from_iter(it.split_whitespace()).join(" "));
+    let subject = ["title", "name", "ref", "body"].into_iter().find_map(text);
+    let words = query.as_deref().into_iter().chain(subject);
+    let words = String::from_iter(words.map(|it| format!(" {:?}", shorten(it, 60))));
+    format!("{} {}{words}", request.method, shorten(&request.url, 200))
 }

@@ -3,15 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ghpace_core::unstable::PacerExt;
+use ghpace_core::unstable::{PacerExt, endpoint_of};
 use ghpace_tokio::{Body, unstable};
-use http::{Request, Response, StatusCode};
+use http::{Method, Request, Response, StatusCode};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::answer;
 use super::machine::Decision;
-use super::request::{Asked, summary};
+use super::request::{Asked, path_key, summary};
 use super::state::{Flight, Shared};
 use super::stop::Stop;
 use super::write;
@@ -25,12 +25,28 @@ pub struct Journalled<R> {
 
 impl<R: Responder> Responder for Journalled<R> {
     async fn answer(&self, request: Request<Body>) -> Response<Body> {
+        let response = self.replay_or_send(request).await;
+        // A careless script would otherwise go on to its next command, as if this one were done.
+        if self.shared.stopped.is_cancelled() {
+            self.shared.terminated.cancelled().await;
+        }
+        response
+    }
+}
+
+impl<R: Responder> Journalled<R> {
+    async fn replay_or_send(&self, request: Request<Body>) -> Response<Body> {
         let shared = &*self.shared;
         let ignored = &shared.options.ignored_fields;
         let (request, asked) = match Asked::of(request, &shared.client, &shared.root, ignored).await
         {
             Ok((request, Some(asked))) => (request, asked),
             Ok((_, None)) if shared.stopped.is_cancelled() => return shared.refusal(),
+            Ok((request, None)) if self.is_undone_later(&request) => {
+                let mut response = Response::new(Body::empty());
+                *response.status_mut() = StatusCode::NO_CONTENT;
+                return response;
+            }
             Ok((request, None)) => return self.inner.answer(request).await,
             Err(error) => {
                 let message = format!("cannot read the request's body: {error}");
@@ -63,9 +79,15 @@ impl<R: Responder> Responder for Journalled<R> {
         }
         response
     }
-}
 
-impl<R: Responder> Journalled<R> {
+    /// Whether it sets a secret that an earlier run went on to delete. That deletion will be replayed,
+    /// so the secret would stay.
+    fn is_undone_later(&self, request: &Request<Body>) -> bool {
+        let path = path_key(endpoint_of(self.shared.client.api(), request.uri().path()));
+        let machine = &self.shared.state.lock().machine;
+        request.method() == Method::PUT && machine.awaited_at(path).next().is_some()
+    }
+
     /// Waits out [`Decision::Join`] and [`Decision::Hold`].
     async fn decide(&self, asked: &Asked) -> Decision {
         let shared = &*self.shared;

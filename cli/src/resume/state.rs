@@ -35,6 +35,8 @@ pub struct Shared {
     /// Wakes the requests that wait, whenever the machine may decide otherwise.
     pub changed: Notify,
     pub stopped: CancellationToken,
+    /// It follows `stopped`, once the script has been told to end.
+    pub terminated: CancellationToken,
     /// The writes that are under way, with or without their callers.
     pub writes: TaskTracker,
 }

@@ -15,7 +15,7 @@ use super::request::Asked;
 use super::state::{Flight, Shared};
 use super::stop::Stop;
 use crate::plan::script_journal::{IN_DOUBT_MESSAGE, Outcome, StepResult};
-use crate::relay::{Caller, Responder};
+use crate::relay::{Caller, ResendableWrite, Responder};
 use crate::ui::error_message;
 
 const LARGEST_ERROR: usize = 64 << 10;
@@ -67,6 +67,8 @@ pub async fn send(
     reconciliation.writer = Some(write.writer);
 
     let (write, extensions) = (Arc::new(write), request.extensions_mut());
+    // The journal joins a resend to its write. The relay's own way would let it outlive this task.
+    extensions.remove::<ResendableWrite>();
     let (watched, relays) = (write.clone(), extensions.remove::<WriteWatch>());
     extensions.insert(WriteWatch::new(move |is_leaving| {
         watched.watch(is_leaving, relays.as_ref())

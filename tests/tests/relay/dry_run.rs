@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use ghpace::sandbox::{Options, Sandbox};
+use ghpace::sandbox::{Action, Options, Sandbox};
 use ghpace_tests::{Finished, Program, TOKEN, program};
 use serde_json::{Value, json};
 
@@ -78,7 +78,7 @@ Writes    8
 "#
     );
     assert!(forecast.contains("Max-wait  0s needed"), "{forecast}");
-    for part in ["exited with 4", "`git push`"] {
+    for part in ["exited with 4", "`git push`", "(8 pretended writes)"] {
         assert!(finished.stderr.contains(part), "{finished:?}");
     }
 }
@@ -168,6 +168,34 @@ fn the_child_never_has_the_real_token_and_github_never_the_decoy() {
             .iter()
             .all(|it| it.headers["authorization"] == real)
     );
+}
+
+#[test]
+fn every_other_token_has_a_decoy_of_its_own() {
+    let (sandbox, program) = start();
+    let [named, argument, issued] =
+        ["ghp", "github_pat", "ghs"].map(|kind| format!("{kind}_{}", "A1b2".repeat(9)));
+    let second = "bob.anotherT0kenThatMustNeverBeShown";
+    let login = http::Response::builder().status(201);
+    let login = login.body(json!({ "token": issued }).to_string().into());
+    let login = [Action::Answer(login.unwrap())];
+    sandbox.model().script("/access_tokens", login);
+    let script = format!(
+        "issued=$($0 api -X POST app/installations/1/access_tokens -q .token)
+        for token in $MY_PAT {argument} $issued $GITHUB_TOKEN; do
+            echo $token; GH_TOKEN=$token $0 api users/a --silent
+        done"
+    );
+    let mut command = exec(&program, "--dry-run", &script);
+    command.env("MY_PAT", &named).env("GITHUB_TOKEN", second);
+    let shown = format!("{:?}", finish(&mut command));
+    let reads = sandbox.log().into_iter();
+    let reads = Vec::from_iter(reads.filter(|it| it.target == "/users/a"));
+    for (index, token) in [&*named, &argument, &issued, second].iter().enumerate() {
+        assert!(!shown.contains(token), "{shown}");
+        let sent = &reads[index].headers["authorization"];
+        assert_eq!(*sent, format!("Bearer {token}"));
+    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ fn health_status_metrics_and_the_log_tell_what_happened_and_no_secret() {
     relay.get("/repos/acme/web?client_secret=hush");
     relay.get("/repos/acme/web?client_secret=hush");
     relay.get(&format!("/users/{TOKEN}"));
-    relay.get("/applications/1/tokens/hush");
+    relay.get("/applications/1/tokens/hush0a1b2c3d");
 
     assert_eq!(relay.get("/_ghpace/health").is(200).json()["status"], "ok");
     relay.get("/_ghpace/other").is(404);

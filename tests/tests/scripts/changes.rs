@@ -76,3 +76,27 @@ fn a_new_write_that_overtakes_a_recorded_one_waits_for_it() {
     stage.run("", script).exits(0);
     assert_eq!(stage.titles(), ["A", "B"]);
 }
+
+/// The run's output ends only when all who could write to it have gone.
+#[test]
+#[cfg(target_os = "linux")]
+fn a_loop_in_a_pipeline_is_stopped_with_its_script() {
+    let stage = Stage::new();
+    let script = |time| {
+        format!(
+            "set +e; seq 2 | while read row; do issue $row-{time} > /dev/null; echo moved; done"
+        )
+    };
+    assert_eq!(stage.run("", &script(1200)).stdout, "moved\nmoved\n");
+    assert_eq!(stage.run("", &script(1205)).exits(2).stdout, "");
+}
+
+#[test]
+fn a_repository_in_another_letter_case_is_no_new_path() {
+    let stage = Stage::new();
+    stage.run("", "issue A").exits(0);
+    let script = "api repos/Acme/Web/issues -f title=A";
+    assert_says(&stage.run("", script).exits(2), &["--ignore-field @url"]);
+    stage.run("--ignore-field @url", script).exits(0);
+    assert_eq!(stage.titles(), ["A"]);
+}

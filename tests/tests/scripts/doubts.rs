@@ -133,3 +133,23 @@ fn each_attempt_at_a_write_is_recorded_before_it_leaves() {
     assert_eq!(stage.journal().matches("{\"sent\":").count(), 2);
     assert_eq!(stage.titles(), ["A"]);
 }
+
+#[test]
+fn a_mutation_with_errors_stops_the_script_unless_they_show_what_was_done() {
+    let error = |kind, path| json!([{"type": kind, "path": path, "message": "No"}]);
+    let (own, within) = (json!(["addStar"]), json!(["addStar", "starrable"]));
+    for (data, errors, is_stopped) in [
+        (json!(null), error("INTERNAL", &own), true),
+        (json!({"addStar": null}), error("FORBIDDEN", &within), true),
+        (json!({"addStar": {}}), error("FORBIDDEN", &within), false),
+        (json!({"addStar": null}), error("FORBIDDEN", &own), false),
+    ] {
+        let (stage, body) = (Stage::new(), json!({"data": data, "errors": errors}));
+        let reply = answer(200, &body);
+        stage.github.model().script("/graphql", [reply]);
+        let run = stage.run("", &format!("{MUTATION} || {MUTATION}"));
+        let told = "may have happened: POST /graphql \"mutation { addStar(";
+        assert_eq!(run.stderr.contains(told), is_stopped, "{body}\n{run:?}");
+        assert_eq!(stage.requests_to("/graphql"), 2 - usize::from(is_stopped));
+    }
+}

@@ -136,3 +136,15 @@ fn a_secret_that_is_sealed_anew_is_set_on_every_run() {
     }
     assert_eq!(stage.github.summary().writes, 2);
 }
+
+#[test]
+fn a_secret_that_the_script_went_on_to_delete_is_not_set_again() {
+    let stage = Stage::new();
+    let script = "secret=repos/acme/web/actions/secrets/KEY
+        api -X PUT $secret -f key_id=1 -f encrypted_value=YQ==
+        api -X DELETE $secret";
+    for _ in 0..2 {
+        stage.run("", script).exits(0);
+        assert_eq!(stage.github.summary().writes, 2);
+    }
+}

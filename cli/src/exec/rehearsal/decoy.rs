@@ -1,6 +1,7 @@
-//! The token that a rehearsed child gets. GitHub does not know it, so a request that gets past the
+//! The tokens that a rehearsed child gets. GitHub does not know them, so a request that gets past the
 //! relay can change nothing.
 
+use std::cmp::Reverse;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
@@ -10,8 +11,11 @@ use ghpace_core::unstable::{CallOptionsExt, reveals};
 use ghpace_tokio::{ApiUrl, CallOptions, Token};
 use http::header::AUTHORIZATION;
 use http::request;
+use parking_lot::Mutex;
+use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
+use crate::http_syntax::tokens_in;
 use crate::relay::random_secret;
 use crate::session::Session;
 use crate::settings::Options;
@@ -23,11 +27,13 @@ const TOKEN_VARIABLES: [&str; 4] = [
     "GITHUB_ENTERPRISE_TOKEN",
 ];
 
-/// It has no `Debug`, since the decoy buys the real token's reads.
+/// It has no `Debug`, since a decoy buys its real token's reads.
 pub struct Decoy {
+    /// What every decoy starts with. Alone, it stands for `real`.
     text: String,
-    token: Token,
     real: Option<Token>,
+    /// Each is stood for by `text` and its index.
+    others: Mutex<Vec<Token>>,
 }
 
 impl Decoy {
@@ -44,54 +50,80 @@ impl Decoy {
     fn new(real: Option<Token>) -> anyhow::Result<Self> {
         // The form of a personal token, which some scripts check.
         let text = format!("ghp_0000{}", random_secret()?);
-        let token = Token::new(&text)?;
-        Ok(Self { text, token, real })
+        let others = Mutex::default();
+        Ok(Self { text, real, others })
     }
 
-    /// The same command, with the decoy wherever its arguments or environment had the real token.
+    /// What the child gets in place of `secret`. Each token has its own, since they may be of different users.
+    pub fn standing_for(&self, secret: &str) -> String {
+        let token = Token::new(secret).ok();
+        let is_it = |it: &Token| Some(it.account()) == token.as_ref().map(Token::account);
+        let mut others = self.others.lock();
+        let index = others.iter().position(is_it).unwrap_or(others.len());
+        if token.is_none() || self.real.as_ref().is_some_and(is_it) {
+            return self.text.clone();
+        }
+        if index == others.len() {
+            others.extend(token);
+        }
+        format!("{}{index}", self.text)
+    }
+
+    /// The same command, with a decoy wherever its arguments or environment had a token.
     pub fn plant_in(&self, command: &Command) -> Command {
+        let given = TOKEN_VARIABLES.map(|name| env::var(name).unwrap_or_default());
         let command = command.as_std();
         let mut planted = Command::new(command.get_program());
-        let swap = |text: &OsStr| self.swapped(text).unwrap_or_else(|| text.into());
-        planted.args(command.get_args().map(swap));
-        let holding =
-            env::vars_os().filter_map(|(name, value)| Some((name, self.swapped(&value)?)));
-        planted.envs(holding);
-        planted.envs(TOKEN_VARIABLES.map(|name| (name, &self.text)));
+        let swapped = |text: &OsStr| self.swapped(text, &given);
+        planted.args((command.get_args()).map(|it| swapped(it).unwrap_or_else(|| it.into())));
+        planted.envs(env::vars_os().filter_map(|(name, value)| Some((name, swapped(&value)?))));
+        let decoys = given.iter().map(|secret| self.standing_for(secret));
+        planted.envs(TOKEN_VARIABLES.into_iter().zip(decoys));
         planted
     }
 
-    /// `None` if `text` does not hold the real token.
-    fn swapped(&self, text: &OsStr) -> Option<OsString> {
-        let real = self.real.as_ref();
-        let real = real.filter(|real| reveals(text.as_encoded_bytes(), real))?;
-        let mut text = text.to_string_lossy().into_owned();
-        // The token's text cannot be read from it, so its place is found by trying.
-        while reveals(text.as_bytes(), real) {
-            let cuts = Vec::from_iter((0..=text.len()).filter(|at| text.is_char_boundary(*at)));
-            let holds = |part: &str| reveals(part.as_bytes(), real);
-            let end = *cuts.get(cuts.partition_point(|end| !holds(&text[..*end])))?;
-            let after = cuts.partition_point(|start| *start < end && holds(&text[*start..end]));
-            let start = *cuts.get(after.checked_sub(1)?)?;
-            text.replace_range(start..end, &self.text);
-        }
-        Some(text.into())
+    /// `None` if `text` holds no token: none of `given`, none of GitHub's form, and not gh's.
+    fn swapped(&self, text: &OsStr, given: &[String]) -> Option<OsString> {
+        let text = text.to_string_lossy();
+        let holds = |text: &str, token: &Token| reveals(text.as_bytes(), token);
+        let given = given.iter().map(|secret| secret.trim());
+        let given = given.filter(|it| Token::new(it).is_ok_and(|token| holds(&text, &token)));
+        let formed = tokens_in(text.as_bytes()).map(|place| &text[place]);
+        // gh's login may be older than the prefixes.
+        let words = text.split(|it: char| !it.is_ascii_alphanumeric());
+        let own = words.filter(|word| self.real.as_ref().is_some_and(|real| holds(word, real)));
+        let mut secrets = Vec::from_iter(given.chain(formed).chain(own));
+        // One may be the start of another.
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
+        let swap = |text: String, secret: &&str| text.replace(secret, &self.standing_for(secret));
+        (!secrets.is_empty()).then(|| secrets.iter().fold(text.to_string(), swap).into())
     }
 
-    /// Gives a request that has the decoy the real token in its place, if it is for GitHub's API.
+    /// Gives a request that has a decoy the real token in its place, if it is for GitHub's API.
     pub fn exchange(&self, head: &mut request::Parts, api: &ApiUrl) {
-        let has_decoy = head.headers.get(AUTHORIZATION).is_some_and(|value| {
-            let credential = value.as_bytes().rsplit(|byte| *byte == b' ').next();
-            let basic = credential.and_then(|it| BASE64_STANDARD.decode(it).ok());
-            reveals(
-                &basic.unwrap_or_else(|| value.as_bytes().into()),
-                &self.token,
-            )
-        });
-        if has_decoy && api.owns(&head.uri) {
+        let value = head.headers.get(AUTHORIZATION).map(|it| it.as_bytes());
+        let credential = value.and_then(|it| it.rsplit(|byte| *byte == b' ').next());
+        let credential = credential.unwrap_or_default();
+        let pair = BASE64_STANDARD.decode(credential).unwrap_or_default();
+        let secrets = Vec::from_iter(pair.splitn(2, |byte| *byte == b':').chain([credential]));
+        let options = secrets.into_iter().find_map(|it| self.options_for(it));
+        if let Some(options) = options.filter(|_| api.owns(&head.uri)) {
             head.headers.remove(AUTHORIZATION);
-            head.extensions.insert(self.options());
+            head.extensions.insert(options);
         }
+    }
+
+    fn options_for(&self, decoy: &[u8]) -> Option<CallOptions> {
+        let (start, index) = decoy.split_at_checked(self.text.len())?;
+        // Digests are compared, so that the time taken says nothing of the decoy.
+        if Sha256::digest(start) != Sha256::digest(&self.text) {
+            return None;
+        }
+        if index.is_empty() {
+            return Some(self.options());
+        }
+        let index: usize = str::from_utf8(index).ok()?.parse().ok()?;
+        Some(CallOptions::new().token(self.others.lock().get(index)?.clone()))
     }
 
     /// Those of a request that is to have the real token.
@@ -108,13 +140,18 @@ mod tests {
     const REAL: &str = "a-real-token-of-some-length";
 
     #[test]
-    fn the_real_token_is_replaced_wherever_it_stands() {
-        let decoy = Decoy::new(Token::new(REAL).ok()).unwrap();
-        for form in ["@", "-t@", "é @@, https://x:@/é"] {
-            let swapped = decoy.swapped(form.replace('@', REAL).as_ref());
-            assert_eq!(swapped, Some(form.replace('@', &decoy.text).into()));
+    fn each_token_is_replaced_wherever_it_stands() {
+        let (old, other) = ("0a1b".repeat(10), format!("ghs_{}", "A1b2".repeat(9)));
+        let decoy = Decoy::new(Token::new(&old).ok()).unwrap();
+        let given = [format!("{REAL}\n"), "short".into(), String::new()];
+        let swapped = |text: &str| decoy.swapped(text.as_ref(), &given);
+        for (secret, index) in [(&*old, ""), (REAL, "0"), (&other, "1")] {
+            for form in ["@", "--token=@", "é @,@ https://x:@/é"] {
+                let expected = form.replace('@', &format!("{}{index}", decoy.text));
+                assert_eq!(swapped(&form.replace('@', secret)), Some(expected.into()));
+            }
         }
-        assert_eq!(decoy.swapped("a-real-token".as_ref()), None);
+        assert_eq!(swapped("a-real-token ghp_short"), None);
     }
 
     #[test]

@@ -27,6 +27,8 @@ use crate::ui::error_message;
 
 /// Each is kept until the end, for the forecast.
 const MAX_REQUESTS: usize = 100_000;
+/// It may list 500 repositories.
+const LARGEST_LOGIN: usize = 8 << 20;
 
 pub struct Rehearsal {
     github: PassThrough,
@@ -108,10 +110,14 @@ impl Rehearsal {
             let url = format!("{}?{query}", url.split('?').next().unwrap_or_default());
             head.uri = url.parse().unwrap_or(head.uri);
         }
-        if !self.is_app_login(&head) {
+        let is_app_login = self.is_app_login(&head);
+        if !is_app_login {
             head.extensions.insert(stops_any_write());
         }
         let mut response = self.github.answer(Request::from_parts(head, body)).await;
+        if is_app_login {
+            return self.with_decoy(response).await;
+        }
         let document = unstable::whole(response.body()).filter(|_| response.status() == 200);
         let updated = document.and_then(|it| self.pretence.lock().updated(&endpoint, it));
         if let Some(updated) = updated {
@@ -121,6 +127,18 @@ impl Rehearsal {
             *response.body_mut() = updated.to_string().into();
         }
         response
+    }
+
+    /// The answer to an App's login, with a decoy for its token.
+    async fn with_decoy(&self, response: Response<Body>) -> Response<Body> {
+        let (mut head, body) = response.into_parts();
+        let body = body.bytes(LARGEST_LOGIN).await.unwrap_or_default();
+        let mut login: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if let Some(Value::String(token)) = login.get_mut("token") {
+            *token = self.decoy.standing_for(token);
+        }
+        head.headers.remove(CONTENT_LENGTH);
+        Response::from_parts(head, login.to_string().into())
     }
 
     async fn write(&self, head: request::Parts, sent: Sent) -> Response<Body> {
