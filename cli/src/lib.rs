@@ -110,6 +110,7 @@ pub fn main() -> ExitCode {
         }
         exit
     });
+    console.conclude_step(exit);
     // A shell stops a loop on Ctrl-C only if the signal killed the program, so die as the child did.
     if let Exit::Child(_, Some(signal)) = exit {
         exec::die_of(signal);

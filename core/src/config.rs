@@ -14,6 +14,8 @@ pub struct Config {
     pub(crate) limits: Limits,
     pub(crate) max_wait: Duration,
     pub(crate) identity: Option<String>,
+    /// Does for the cache what an identity does, and leaves each token its own budgets.
+    pub(crate) token_series: Option<String>,
     pub(crate) caller: Option<String>,
     pub(crate) launch: Launch,
     pub(crate) counts_usage: bool,
@@ -35,6 +37,7 @@ impl Default for Config {
             limits: Limits::default(),
             max_wait: Duration::from_secs(15 * 60),
             identity: None,
+            token_series: None,
             caller: None,
             launch: Launch::default(),
             counts_usage: true,

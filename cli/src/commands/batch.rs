@@ -84,6 +84,8 @@ fn jobs(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
+    let is_rehearsal = options.sandbox || args.dry_run || args.diff;
+    (options.console()).report_to_step("batch", is_rehearsal, Some(&args.plan));
     let run = plan::RunOptions {
         plan: args.plan,
         journal: args.journal,

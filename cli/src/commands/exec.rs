@@ -74,6 +74,7 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         let advice = "put --sandbox before the command to rehearse, or `--` to pass it on";
         return Err(usage(anyhow!(advice)));
     }
+    (options.console()).report_to_step("exec", options.sandbox || args.dry_run, None);
     let mut command = Command::new(program);
     command.args(arguments);
     let args = ExecOptions {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
+use crate::ui::actions::escape_commands;
+
 /// The same JSON value on one line, with nothing in it that a terminal would obey or that any
 /// reader would take for the end of a line.
 pub fn one_line(json: &str) -> String {
@@ -26,6 +28,11 @@ pub fn one_line(json: &str) -> String {
         line.push(c);
     }
     line
+}
+
+/// As [`one_line`], for stdout, which may be a workflow's log.
+pub fn printed(json: &str) -> String {
+    escape_commands(&one_line(json)).into_owned()
 }
 
 /// Deserializes from any value in which no object repeats a key. Parsers differ on which of two

@@ -11,7 +11,7 @@ use serde_json::value::RawValue;
 
 use super::diff::Preview;
 use super::file::Step;
-use super::json::one_line;
+use super::json::{one_line, printed};
 use crate::ui::error_message;
 
 /// The largest body that a result holds. Up to `--jobs` of them are in memory at once.
@@ -213,7 +213,7 @@ impl StepResult {
             id: step.id.as_deref(),
             answer: self,
         };
-        serde_json::to_string(&placed).map(|json| one_line(&json))
+        serde_json::to_string(&placed).map(|json| printed(&json))
     }
 }
 

@@ -8,6 +8,7 @@ mod relay;
 pub mod sandbox;
 mod values;
 
+use std::env;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -16,6 +17,7 @@ use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, ValueHint};
 use etcetera::BaseStrategy;
+use ghpace_core::unstable::with_token_series;
 use ghpace_tokio::{ApiUrl, Config, Store};
 
 use self::caller::CallerOptions;
@@ -27,7 +29,7 @@ use self::limits::LimitOptions;
 use self::relay::MemberOptions;
 pub use self::relay::RelayOptions;
 pub use self::values::{duration, size};
-use crate::ui::{Console, ProgressForm, usage};
+use crate::ui::{Console, ProgressForm, actions, usage};
 
 /// A long plan of reads would otherwise grow the process to the size of a cache on disk.
 const MEMORY_CACHE_BYTES: u64 = 16 << 20;
@@ -257,6 +259,12 @@ impl Options {
             .stale_if_error(self.stale_if_error.unwrap_or_default())
             .allow_plain_http(self.allow_plain_http);
         let config = self.identity.iter().fold(config, Config::identity);
+        // Each job has a new GITHUB_TOKEN. An identity would tie its budgets to the job's other tokens.
+        let series = actions::is_running().then(|| {
+            let repository = env::var("GITHUB_REPOSITORY").unwrap_or_default();
+            format!("actions:{repository}")
+        });
+        let config = series.into_iter().fold(config, with_token_series);
         let config = self.callers.apply(config);
         if self.no_cache {
             config.no_cache()

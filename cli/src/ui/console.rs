@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
@@ -10,6 +11,9 @@ use ghpace_tokio::{Countdown, Report};
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+
+use super::Exit;
+use super::actions::{self, Annotation, StepReport, escape_commands};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum ProgressForm {
@@ -33,6 +37,7 @@ pub struct Console {
     child_shares_screen: Arc<AtomicBool>,
     /// The countdown's value. A progress bar reads it while drawing, when the lock above may be held.
     seconds_to_wait: Arc<AtomicU64>,
+    step: Arc<Mutex<Option<StepReport>>>,
 }
 
 impl Console {
@@ -57,6 +62,29 @@ impl Console {
             countdown: Arc::default(),
             child_shares_screen: Arc::default(),
             seconds_to_wait: Arc::default(),
+            step: Arc::default(),
+        }
+    }
+
+    /// Under Actions, the messages from here on also make annotations and the step's summary.
+    pub fn report_to_step(&self, command: &str, is_rehearsal: bool, plan: Option<&Path>) {
+        let mode = if is_rehearsal { " (rehearsal)" } else { "" };
+        let report = || StepReport::new(format!("ghpace {command}{mode}"), plan);
+        *self.step.lock() = actions::is_running().then(report);
+    }
+
+    pub fn reports_to_step(&self) -> bool {
+        self.step.lock().is_some()
+    }
+
+    /// Writes the step's summary, if one is due. The work is done, so a failure here only warns.
+    pub fn conclude_step(&self, exit: Exit) {
+        let step = self.step.lock().take();
+        if let Some(Err(error)) = step.map(|step| step.append_to_summary(exit)) {
+            self.warn(
+                "no_step_summary",
+                &format!("cannot write to $GITHUB_STEP_SUMMARY: {error}"),
+            );
         }
     }
 
@@ -88,9 +116,7 @@ impl Console {
 
     /// `fields`, an object, also appear only in JSON.
     pub fn info_with(&self, event: &str, message: &str, fields: Value) {
-        if self.shows_info() {
-            self.message("info", "", event, message, fields);
-        }
+        self.message("info", "", event, message, fields);
     }
 
     pub fn warn_with(&self, event: &str, message: &str, fields: Value) {
@@ -102,15 +128,28 @@ impl Console {
     }
 
     fn message(&self, level: &str, prefix: &str, event: &str, message: &str, fields: Value) {
+        let annotation = self.step.lock().as_mut().and_then(|step| {
+            step.note(level, event, message, &fields);
+            Some(step.annotate(
+                Annotation::of(level, event)?,
+                message,
+                fields["line"].as_u64(),
+            ))
+        });
+        if level == "info" && !self.shows_info() {
+            return;
+        }
         if !self.is_json() {
-            return self.write(&format!("{prefix}{}\n", escape_controls(message)));
+            // The runner shows an annotation in the log too.
+            let plain = || format!("{prefix}{}\n", escape_controls(message));
+            return self.write(&annotation.unwrap_or_else(plain));
         }
         let mut line = json!({ "level": level, "event": event });
         if let (Value::Object(line), Value::Object(fields)) = (&mut line, fields) {
             line.extend(fields);
         }
         line["message"] = message.into();
-        self.write(&format!("{line}\n"));
+        self.write(&escape_commands(&format!("{line}\n")));
     }
 
     /// Writes whole lines as they are. A closed stderr is no reason to stop the work.
@@ -147,10 +186,14 @@ impl Console {
             }
             (_, Report::Resumed) => self.clear(),
             (None, Report::Waiting(_)) => {}
-            (Some(Countdown::Json), _) => {
-                self.write(&Countdown::Json.render(report, SystemTime::now()))
+            _ => {
+                let form = if self.is_json() {
+                    Countdown::Json
+                } else {
+                    Countdown::Log
+                };
+                self.write(&escape_commands(&form.render(report, SystemTime::now())));
             }
-            _ => self.write(&Countdown::Log.render(report, SystemTime::now())),
         }
     }
 
@@ -195,11 +238,11 @@ fn shorten_countdown(countdown: &str, columns: usize) -> String {
         .map_or_else(|| format!("⏳ {time}"), str::to_owned)
 }
 
-/// Spells out the control characters that could steer a terminal. Newlines and tabs stay.
+/// Spells out what could steer a terminal, or the runner of a workflow. Newlines and tabs stay.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let is_unsafe = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
     if !text.contains(is_unsafe) {
-        return text.into();
+        return escape_commands(text);
     }
     let escape = |character: char| {
         if is_unsafe(character) {
@@ -208,11 +251,8 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
             character.into()
         }
     };
-    text.replace("\r\n", "\n")
-        .chars()
-        .map(escape)
-        .collect::<String>()
-        .into()
+    let escaped = String::from_iter(text.replace("\r\n", "\n").chars().map(escape));
+    escape_commands(&escaped).into_owned().into()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! What the user sees and does at the terminal: messages, progress, Ctrl-C and the exit code.
 
+pub mod actions;
 mod console;
 mod error_message;
 pub mod exit;

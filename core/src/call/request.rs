@@ -196,7 +196,9 @@ impl Request {
         let sharing = match (&self.options.cache_pool, &*self.scope.identity) {
             _ if self.options.probe.is_some() => Sharing::Probes,
             (Some(pool), _) => Sharing::Pool(pool),
-            (None, "") => Sharing::Nobody,
+            (None, "") => {
+                (shared.config.token_series.as_deref()).map_or(Sharing::Nobody, Sharing::Identity)
+            }
             (None, identity) => Sharing::Identity(identity),
         };
         let ttl = shared.config.cache_ttl;

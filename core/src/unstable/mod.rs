@@ -23,7 +23,7 @@ pub use crate::revalidate::disproved_fields;
 pub use crate::sharing::log::Append;
 pub use crate::sharing::op::{StoreOpExt, append_of};
 pub use crate::usage::{Counts, Grouping};
-use crate::{ApiUrl, Exceeded, Limit, StoreOp, Token, Wait};
+use crate::{ApiUrl, Config, Exceeded, Limit, StoreOp, Token, Wait};
 
 /// A wait that is sat out elsewhere, as by the caller of a relay.
 pub fn wait(limit: Limit, remaining: Duration) -> Wait {
@@ -32,6 +32,13 @@ pub fn wait(limit: Limit, remaining: Duration) -> Wait {
         remaining,
         writes_remaining: None,
     }
+}
+
+/// Lets a token have GitHub confirm the answers of earlier ones of the same `series`, as under one
+/// identity. They need not be one user's, since GitHub confirms only what it would have answered.
+pub fn with_token_series(mut config: Config, series: String) -> Config {
+    config.token_series = Some(series);
+    config
 }
 
 /// A few words that open a line about `limit`.

@@ -1,5 +1,6 @@
 //! What all commands share, and the small commands.
 
+mod actions;
 mod config;
 mod ending;
 mod help;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::execute::Sink;
 use super::file::Step;
-use super::json::one_line;
+use super::json::printed;
 use super::rehearsed::WriteEffect;
 use super::result::Outcome;
 use super::sequencer::Finished;
@@ -229,7 +229,7 @@ impl Diff {
                 problems,
                 counts,
             })?;
-            writeln!(out, "{}", one_line(&whole))?;
+            writeln!(out, "{}", printed(&whole))?;
         } else {
             let has_colour = io::stdout().is_terminal() && console::colors_enabled();
             self.render(&mut out, duration, has_colour)?;

@@ -94,7 +94,7 @@ pub fn show(path: &Path, as_json: bool, console: &Console) -> anyhow::Result<()>
         if as_json {
             let state = state.replace(' ', "_");
             let object = json!({"line": line, "state": state, "request": request, "reason": reason, "sent_at": sent});
-            writeln!(out, "{}", crate::plan::json::one_line(&object.to_string()))?;
+            writeln!(out, "{}", crate::plan::json::printed(&object.to_string()))?;
         } else {
             let notes = sent
                 .map(|time| format!("sent {time}"))

@@ -1,5 +1,6 @@
 //! The responder that passes each request on, with its caller's own credential.
 
+mod annotating;
 mod countdown;
 mod policy;
 mod resend;
@@ -69,7 +70,7 @@ impl Responder for PassThrough {
             scope: self.scope,
         };
         let _waiter = self.countdown.waiter();
-        let response = match self.send_once(request).await {
+        let response = match self.send_and_annotate(request).await {
             Ok(response) => response,
             Err(error) => return self.failure(error, &policy),
         };

@@ -11,7 +11,7 @@ use tokio::task::JoinHandle;
 
 use super::PassThrough;
 
-type Sent = Result<Response<Body>, Error>;
+pub(super) type Sent = Result<Response<Body>, Error>;
 
 /// In the extensions of a request whose client may resend it.
 #[derive(Clone)]
