@@ -25,30 +25,23 @@ jobs:
     timeout-minutes: 45
     env:
       TARGET: ${{ matrix.target }}
-      NAME: ghpace-${{ github.ref_name }}-${{ matrix.target }}
+      RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal --no-self-update --target "$TARGET"
-      - run: cargo +1.95 build --locked --release --target "$TARGET"
-      - name: Try the binary, and pack it
+      # The wheel and the archive carry the same build.
+      - run: pipx run --spec 'maturin>=1.9,<2' maturin build --locked --release --target "$TARGET" --out dist
+      - name: Try the program, and pack it
         run: |
           ghpace=target/$TARGET/release/ghpace
           if [ "$RUNNER_OS" = Windows ]; then ghpace=$ghpace.exe; fi
           test "$("$ghpace" --version)" = "ghpace ${GITHUB_REF_NAME#v}"
           "$ghpace" batch examples/labels.jsonl --sandbox
-          mkdir -p dist "$NAME/completions"
-          cp "$ghpace" README.md LICENSE-* "$NAME"
-          "$ghpace" man > "$NAME/ghpace.1"
-          for shell in bash zsh fish powershell; do
-            "$ghpace" completions "$shell" > "$NAME/completions/ghpace.$shell"
-          done
-          if [ "$RUNNER_OS" = Windows ]; then
-            7z a "dist/$NAME.zip" "$NAME"
-          else
-            tar -czf "dist/$NAME.tar.gz" "$NAME"
-          fi
+          .ci/archive "$ghpace" "$TARGET" dist
+      - name: Try the wheel
+        run: pipx run --spec dist/*.whl ghpace batch examples/labels.jsonl --sandbox
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.target }}
