@@ -41,7 +41,6 @@ struct Series {
 /// How one of a team's identities stands.
 #[derive(serde::Serialize)]
 pub struct IdentityStatus {
-    /// Letters, digits, dashes and underscores, so a label needs no escaping.
     pub name: String,
     pub alive: bool,
     pub remaining: Option<u32>,
@@ -110,8 +109,7 @@ impl Telemetry {
 
         let remaining = Gauges::default();
         for budget in &status.budgets {
-            // GitHub names the resource, and the encoder does not escape a label.
-            let resource = (budget.resource).replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let resource = budget.resource.clone();
             let credential = budget.account.to_string();
             let labels = vec![("credential", credential), ("resource", resource)];
             remaining
@@ -135,10 +133,8 @@ fn register_usage(registry: &mut Registry, grouping: Grouping, rows: &[(String, 
     let mut register = |name: &str, help: &str, count: fn(&Counts) -> f64| {
         let counters = Counters::default();
         for (value, counts) in rows {
-            // The encoder does not escape a label, and a name holds no line break.
-            let value = value.replace('\\', r"\\").replace('"', "\\\"");
             counters
-                .get_or_create(&[(label, value)])
+                .get_or_create(&[(label, value.clone())])
                 .inc_by(count(counts));
         }
         registry.register(
@@ -149,9 +145,7 @@ fn register_usage(registry: &mut Registry, grouping: Grouping, rows: &[(String, 
     };
     register("requests", "Requests", |it| it.requests as f64);
     register("quota_spent", "Quota spent", |it| it.spent as f64);
-    register("quota_saved", "Answers that cost no quota", |it| {
-        it.saved as f64
-    });
+    register("quota_saved", "Quota saved", |it| it.saved as f64);
     register("waited_seconds", "Time waited", |it| {
         it.waited_millis as f64 / 1000.0
     });

@@ -101,6 +101,7 @@ impl Step<'_> {
         self.progress.effect.did_nothing();
         self.note_failure(Failed::Connection, None);
         self.release(attempt.lease);
+        self.count_unsent(0);
         if let Some(stale) = self.stale_answer() {
             return self.end_stale(attempt.place, stale);
         }

@@ -25,6 +25,8 @@ pub(super) struct Tally {
     asleep_since: Option<Moment>,
     /// Not yet counted.
     waited: Duration,
+    /// One of its refusals has been counted.
+    is_refused: bool,
 }
 
 impl Step<'_> {
@@ -53,6 +55,7 @@ impl Step<'_> {
         } else {
             0
         };
+        self.progress.tally.is_refused |= settlement.refusal().is_some();
         let is_counted = self.count(Counts {
             spent: spent.into(),
             saved: settlement.saved.into(),
@@ -121,13 +124,18 @@ impl Step<'_> {
         self.engine.meter.sample(&scope.host, sample, now);
     }
 
-    /// The hit takes its labels along, for a relay that gives it again.
-    pub(super) fn count_hit(&mut self, answer: &mut Answer) {
+    /// Counts a request that did not reach GitHub, and the quota that this `saved`.
+    pub(super) fn count_unsent(&mut self, saved: u32) {
         self.end_counting_wait();
         self.count(Counts {
-            saved: 1,
+            saved: saved.into(),
             ..Counts::default()
         });
+    }
+
+    /// The hit takes its labels along, for a relay that gives it again.
+    pub(super) fn count_hit(&mut self, answer: &mut Answer) {
+        self.count_unsent(1);
         if let Some(freshness) = answer.head.extensions.get_mut::<Freshness>() {
             freshness.labels = self.progress.tally.labels.clone().flatten();
         }
@@ -136,13 +144,16 @@ impl Step<'_> {
     /// Counts what is left of a call that ends with `result`, or with none is cancelled.
     pub(super) fn count_end(&mut self, result: Option<&Result<Answer, Error>>) {
         self.end_counting_wait();
+        // A probe's query goes on, and will take the counts to the store.
+        if self.request.options.probe.is_some() {
+            return self.count_unsent(0);
+        }
         // A team's relay goes on to another source, and its member may yet be served.
         let is_turned_away = result.is_some_and(|it| it.as_ref().is_err_and(Error::is_limit))
             && self.request.options.cache_pool.is_none();
-        let is_refused_by_github = self.progress.tally.labels.is_some();
         if is_turned_away || self.progress.tally.waited.as_millis() > 0 {
             self.count(Counts {
-                refusals: (is_turned_away && !is_refused_by_github).into(),
+                refusals: (is_turned_away && !self.progress.tally.is_refused).into(),
                 ..Counts::default()
             });
         }
@@ -172,7 +183,11 @@ impl Step<'_> {
     /// Adds the request itself, the first time, and any wait. Returns whether the call is counted.
     fn count(&mut self, mut counts: Counts) -> bool {
         if self.progress.tally.labels.is_none() {
-            (counts.requests, self.progress.tally.labels) = (1, Some(self.labels()));
+            // A probe is a part of its query, and no request of its own.
+            (counts.requests, self.progress.tally.labels) = match &self.request.options.probe {
+                Some(probe) => (0, Some(probe.labels.clone())),
+                None => (1, Some(self.labels())),
+            };
         }
         let tally = &mut self.progress.tally;
         let waited = std::mem::take(&mut tally.waited);
@@ -185,7 +200,7 @@ impl Step<'_> {
 
     /// Without a store there is nowhere to keep counts, and a relay keeps its own. A request to
     /// another host that has no token is a download, whose path may be a secret.
-    fn labels(&mut self) -> Option<Arc<Labels>> {
+    pub(super) fn labels(&mut self) -> Option<Arc<Labels>> {
         let request = &*self.request;
         let is_to_github = request.scope.host == self.pacer.shared.home
             || request.credential.account != Account::ANONYMOUS;
@@ -199,6 +214,7 @@ impl Step<'_> {
             head: &request.head,
             profile: &request.profile,
             query: request.graphql.as_ref(),
+            node_repository: request.node_repository.as_deref(),
             names_repository: !request.options.is_overhead,
         };
         let labeller = &mut self.engine.meter.labeller;

@@ -27,6 +27,9 @@ impl Step<'_> {
     }
 
     pub(super) fn end_stale(&mut self, place: Option<Place>, answer: Answer) -> Transition {
+        self.count_unsent(0);
+        // So that a process which gets only stale answers still tells the store of them.
+        self.claims_changed();
         self.end_from_cache(place, answer, (Outcome::Ok, Source::Stale, 0))
     }
 }

@@ -38,6 +38,8 @@ pub(super) struct Request {
     pub(super) body_tags: BodyTags,
     /// Kept only where it may be counted.
     pub(super) graphql: Option<Query>,
+    /// The repository of the node that such a query names, once revalidation has found that.
+    pub(super) node_repository: Option<String>,
     caller_header: Option<HeaderValue>,
     /// Whether a redirect has led away from the origin that the caller named.
     pub(super) left_origin: bool,
@@ -105,6 +107,7 @@ impl Request {
                 Payload::Bytes(bytes) if is_counted && profile.is_graphql() => Query::of(bytes),
                 _ => None,
             },
+            node_repository: None,
             caller_header: head.headers.remove(caller::HEADER),
             lookup: None,
             left_origin: false,
@@ -125,7 +128,7 @@ impl Request {
         Caller::of(&self.options, header, &self.head.headers, config)
     }
 
-    /// Tells a ghpace relay the name that the caller was given, if any.
+    /// Tells a ghpace relay, or a probe, the name that the caller was given, if any.
     pub(super) fn name_caller(&self, headers: &mut HeaderMap, config: &Config) {
         let name = caller::given_name(&self.options, self.caller_header.as_ref(), config);
         if let Some(name) = name.and_then(|name| HeaderValue::from_bytes(name).ok()) {
@@ -206,8 +209,8 @@ impl Request {
         self.lookup = ttl.and_then(|ttl| {
             let lookup = Lookup::of(&self.head, &self.profile, self.query.as_ref(), ttl, sharing)?;
             let lookup = lookup.ignoring_last_page(self.options.ignores_last_page);
-            // A look at a write, or a probe, is of use only if it is current.
-            Some(match self.options.is_part {
+            // A look at a write, a probe or a check of access is of use only if it is current.
+            Some(match self.options.is_part || self.options.is_overhead {
                 true => lookup,
                 false => lookup.allowing_stale(&self.head.headers, shared.config.stale_if_error),
             })

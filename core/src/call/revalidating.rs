@@ -189,11 +189,15 @@ impl Revalidation {
             Next::Save(saves) if saves.is_empty() => return self.finish(),
             Next::Save(saves) => (Vec::new(), saves),
             Next::Probe(paths) => {
-                let slots =
-                    Vec::from_iter(paths.into_iter().map(|path| (path, ProbeSlot::default())));
+                let labels = query.with_engine(now, |step| step.labels());
+                let with_slot = |path| (path, ProbeSlot::new(labels.clone()));
+                let slots = Vec::from_iter(paths.into_iter().map(with_slot));
                 let (head, options) = (&query.request.head, probe_options(query));
                 let request = |(path, slot): &(String, ProbeSlot)| {
-                    slot.request(query.pacer.api(), path, (head, &options))
+                    let mut probe = slot.request(query.pacer.api(), path, (head, &options))?;
+                    // It draws on the share of the query's caller.
+                    (query.request).name_caller(&mut probe.headers, &query.pacer.shared.config);
+                    Some(probe)
                 };
                 self.unsent_probes = slots.iter().filter_map(request).collect();
                 self.phase = Phase::Probing(slots);
@@ -243,10 +247,12 @@ impl Revalidation {
         if let Some(mut visit) = self.side_call.take() {
             visit.abandon(now);
         }
-        Ok(match self.answer {
-            Some(_) => Next::Save(Vec::new()),
-            None => self.revalidator.loaded(synced, situation(query, now)),
-        })
+        if self.answer.is_some() {
+            return Ok(Next::Save(Vec::new()));
+        }
+        let next = self.revalidator.loaded(synced, situation(query, now));
+        query.request.node_repository = self.revalidator.node_repository();
+        Ok(next)
     }
 
     fn answered(&mut self, query: &mut SingleCall, answer: Answer, now: Duration) -> Next {
@@ -332,6 +338,7 @@ impl Step<'_> {
         let saved = self.query_cost();
         self.save(saves);
         self.run().summary.quota_saved += u64::from(saved);
+        self.count_unsent(saved);
         self.tell_ledger(LedgerFact::Hits(saved.into()));
         self.end_from_cache(None, answer, (outcome, Source::Probed, saved))
     }

@@ -52,8 +52,11 @@ impl Step<'_> {
         if let Some(earlier) = earlier.filter(|it| it.limit == limit && it.until > self.now) {
             (hold.began, counted_until) = (earlier.began, earlier.until);
         }
-        let held = self.run().summary.held.entry(limit).or_default();
-        *held = held.saturating_add(hold.until.since(counted_until));
+        // A probe sits out no limit, but gives way to its query.
+        if limit.is_pacing() || self.request.options.probe.is_none() {
+            let held = self.run().summary.held.entry(limit).or_default();
+            *held = held.saturating_add(hold.until.since(counted_until));
+        }
         hold
     }
 

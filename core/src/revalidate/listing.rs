@@ -129,7 +129,7 @@ impl Listing {
 }
 
 /// Whether a login, a repository's name or a commit's id can stand in a path as it is.
-pub(super) fn is_name(text: &str) -> bool {
+pub(crate) fn is_name(text: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte);
     text.len() <= MAX_NAME && text.bytes().all(is_plain) && !text.trim_matches('.').is_empty()
 }

@@ -29,6 +29,7 @@ use serde_json::Value;
 
 use self::answer::{Reading, lacks_only_access};
 use self::evidence::{Documents, Evidence, Gap, Known};
+pub(crate) use self::listing::is_name;
 pub(crate) use self::plan::Plan;
 pub(crate) use self::probe::ProbeSlot;
 pub use self::records::disproved_fields;
@@ -107,6 +108,11 @@ impl Revalidator {
         let locations = self.plan.node_ids.iter().map(|id| self.location_key(id));
         let keys = [self.key.clone(), records::disproved_key(pacer.api())];
         Next::Load(locations.chain(keys).collect())
+    }
+
+    /// The repository of a node that the query names by its id.
+    pub(crate) fn node_repository(&self) -> Option<String> {
+        Some(self.locations.values().next()?.repository.clone())
     }
 
     fn location_key(&self, node_id: &str) -> String {
@@ -206,9 +212,25 @@ impl Revalidator {
         let is_usable =
             !has_errors || (!self.plan.has_proven_values && lacks_only_access(&document));
         let is_provable = may_keep && is_usable && !reading.is_out_of_reach;
-        let evidence = self.evidence.as_ref();
-        let proof = evidence.filter(|it| is_provable && reading.agrees_with(it));
         let answer_digest = digest([&answer.body[..]]);
+        let suspects = match (&self.kept, self.stood_still(&self.history, at)) {
+            (Some(kept), true) if !has_errors && !self.history.has_errors && may_keep => {
+                let earlier = serde_json::from_slice(&kept.body).unwrap_or_default();
+                reading.differences(&Reading::of(&self.plan, &earlier))
+            }
+            _ => Disproved::new(),
+        };
+        // Where only one of the two APIs has shown a change, the other may be about to. So this
+        // answer is not tied to these probes, and the next is.
+        let is_in_step = |evidence: &Evidence| {
+            let has_changed = self
+                .history
+                .evidence
+                .is_some_and(|it| it != evidence.digest);
+            suspects.is_empty() && !(has_changed && answer_digest == self.history.answer_digest)
+        };
+        let evidence = self.evidence.as_ref();
+        let proof = evidence.filter(|it| is_provable && is_in_step(it) && reading.agrees_with(it));
 
         let mut credit = self.history.credit;
         match (evidence, self.spent) {
@@ -235,13 +257,6 @@ impl Revalidator {
             saves.push(notes::encode(&self.location_key(id), location, None));
         }
 
-        let suspects = match (&self.kept, self.stood_still(&self.history, at)) {
-            (Some(kept), true) if !has_errors && !self.history.has_errors && may_keep => {
-                let earlier = serde_json::from_slice(&kept.body).unwrap_or_default();
-                reading.differences(&Reading::of(&self.plan, &earlier))
-            }
-            _ => Disproved::new(),
-        };
         if suspects.is_empty() {
             return Next::Save(saves);
         }

@@ -11,14 +11,19 @@ use serde_json::Value;
 
 use super::evidence::Gap;
 use super::fields::reads_url;
+use crate::usage::labels::Labels;
 use crate::{Answer, ApiUrl, CallOptions, Error, Receipt, Source};
 
 /// A probe that pacing holds for longer than this gives way to the query.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// Where a probe's own call leaves its outcome for the query's.
-#[derive(Clone, Default)]
-pub(crate) struct ProbeSlot(Arc<OnceLock<Outcome>>);
+#[derive(Clone)]
+pub(crate) struct ProbeSlot {
+    outcome: Arc<OnceLock<Outcome>>,
+    /// The query's, if that is counted.
+    pub(crate) labels: Option<Arc<Labels>>,
+}
 
 struct Outcome {
     body: Result<Bytes, Gap>,
@@ -26,6 +31,13 @@ struct Outcome {
 }
 
 impl ProbeSlot {
+    pub(crate) fn new(labels: Option<Arc<Labels>>) -> Self {
+        Self {
+            outcome: Arc::default(),
+            labels,
+        }
+    }
+
     pub(crate) fn fill(&self, result: &Result<Answer, Error>) {
         let Ok(answer) = result else { return };
         let receipt = answer.head.extensions.get::<Receipt>();
@@ -38,15 +50,15 @@ impl ProbeSlot {
             _ => Err(Gap::Unavailable),
         };
         let is_charged = receipt.is_some_and(|it| it.source == Source::Fetched);
-        self.0.get_or_init(|| Outcome { body, is_charged });
+        self.outcome.get_or_init(|| Outcome { body, is_charged });
     }
 
     pub(super) fn is_charged(&self) -> bool {
-        self.0.get().is_some_and(|it| it.is_charged)
+        self.outcome.get().is_some_and(|it| it.is_charged)
     }
 
     pub(super) fn document(&self) -> Result<Value, Gap> {
-        let body = self.0.get().ok_or(Gap::Interrupted)?.body.clone()?;
+        let body = self.outcome.get().ok_or(Gap::Interrupted)?.body.clone()?;
         parse(&body).ok_or(Gap::Unavailable)
     }
 

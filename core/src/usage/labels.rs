@@ -1,7 +1,7 @@
 //! The names under which a request is counted. They hold no query, body or token.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, LazyLock};
 
 use http::header::AUTHORIZATION;
 use http::{HeaderMap, request};
@@ -12,7 +12,7 @@ use crate::ApiUrl;
 use crate::github::api_url::Origin;
 use crate::github::pages::link;
 use crate::github::request::Profile;
-use crate::github::routes::guess_endpoint;
+use crate::github::routes::{Route, guess_endpoint};
 use crate::github::token::contains_secret;
 use crate::tag::Tag;
 
@@ -33,6 +33,9 @@ const LEAST_TOKEN_TAIL: usize = 20;
 /// Past this many, what is remembered is forgotten and gathered anew.
 const MAX_REMEMBERED: usize = 1024;
 
+static ROUTE_WORDS: LazyLock<BTreeSet<&str>> =
+    LazyLock::new(|| Route::all().iter().flat_map(Route::endpoint).collect());
+
 #[derive(Debug)]
 pub(crate) struct Labels {
     pub(crate) host: Arc<Origin>,
@@ -47,6 +50,8 @@ pub(crate) struct Subject<'a> {
     pub(crate) head: &'a request::Parts,
     pub(crate) profile: &'a Profile,
     pub(crate) query: Option<&'a Query>,
+    /// Where the node that the query names is, if that is known.
+    pub(crate) node_repository: Option<&'a str>,
     pub(crate) names_repository: bool,
 }
 
@@ -63,7 +68,7 @@ impl Labeller {
     pub(crate) fn labels(&mut self, subject: &Subject<'_>, api: &ApiUrl) -> Arc<Labels> {
         let path = api.endpoint_of(subject.head.uri.path());
         let about = match (subject.query, subject.profile.repository) {
-            (Some(query), _) => query.tag(),
+            (Some(query), _) => Tag(query.tag().0 ^ Tag::of(subject.node_repository).0),
             (None, Some(repository)) => repository,
             (None, None) => Tag::of(repository_id(path)),
         };
@@ -75,6 +80,7 @@ impl Labeller {
             Some(query) => query.names(),
             None => (endpoint_name(subject, path), self.repository_in(path)),
         };
+        let repository = repository.or_else(|| subject.node_repository.map(String::from));
         let repository = repository.filter(|_| subject.names_repository);
         let names = [
             subject.caller.name(),
@@ -131,7 +137,18 @@ fn endpoint_name(subject: &Subject<'_>, path: &str) -> String {
     match subject.profile.route {
         Some(route) => format!("{method} {}", route.path().replace("{+", "{")),
         None if subject.profile.is_graphql() => super::query::UNNAMED.into(),
-        None => format!("{method} /{}", guess_endpoint(path).join("/")),
+        // A word that no route has may be a name or a secret.
+        None => {
+            let words = guess_endpoint(path).into_iter();
+            let words = words.map(|word| {
+                if ROUTE_WORDS.contains(word) {
+                    word
+                } else {
+                    "*"
+                }
+            });
+            format!("{method} /{}", Vec::from_iter(words).join("/"))
+        }
     }
 }
 

@@ -39,7 +39,7 @@ pub struct Counts {
     pub requests: u64,
     /// Quota, which for GraphQL is points.
     pub spent: u64,
-    /// Answers that cost no quota.
+    /// Quota that answers from the cache would have cost.
     pub saved: u64,
     /// Time held by limits, pacing and retries. Parallel waits add up.
     pub waited_millis: u64,

@@ -6,6 +6,7 @@ use apollo_parser::{Lexer, Token, TokenKind};
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::revalidate::is_name;
 use crate::tag::Tag;
 
 pub(super) const UNNAMED: &str = "GraphQL";
@@ -53,7 +54,10 @@ impl Query {
         let envelope = self.envelope();
         let definitions = envelope.definitions();
         let operation = envelope.chosen(&definitions);
-        let name = operation.and_then(|it| it.words.get(1));
+        let name = operation.and_then(|it| match it.words[..] {
+            ["query" | "mutation" | "subscription", name] => Some(name),
+            _ => None,
+        });
         (
             name.map_or(UNNAMED.into(), |name| format!("{UNNAMED} {name}")),
             operation.and_then(|it| it.repository.clone()),
@@ -126,7 +130,9 @@ impl Envelope {
                         page_size = size.parse().unwrap_or(MAX_PAGE_SIZE).min(MAX_PAGE_SIZE);
                     }
                     if previous == "repository" && current.repository.is_none() {
-                        let named = value("owner").zip(value("name"));
+                        // Any other text is a part of the body, and is not to be kept.
+                        let part = |name| value(name).filter(|it| is_name(it));
+                        let named = part("owner").zip(part("name"));
                         current.repository = named.map(|(owner, name)| format!("{owner}/{name}"));
                     }
                 }

@@ -47,9 +47,13 @@ fn rows<const N: usize>(rows: [(&str, [u64; 3]); N]) -> BTreeMap<String, [u64; 3
     rows.map(|(name, counts)| (name.into(), counts)).into()
 }
 
+/// Identical reads that begin at the same instant share one answer.
+const AN_INSTANT: Duration = Duration::from_millis(1);
+
 /// One process, which makes one call and ends.
 fn once(harness: &mut Harness, config: Config, request: Request<String>) {
-    let process = Harness::process(config, harness.sent.len() as u64 + 1);
+    harness.pass(AN_INSTANT);
+    let process = Harness::process(config, harness.now.as_millis() as u64);
     harness.call_on(&process, request).unwrap();
     harness.drop_last_call();
 }
@@ -240,6 +244,25 @@ fn a_query_costs_its_points_and_not_what_others_spent_meanwhile() {
 }
 
 #[test]
+fn no_text_of_a_body_or_of_an_unknown_path_becomes_a_name() {
+    let mut harness = Harness::shared(no_jitter());
+    let named = "query Named($o: String!) { repository(owner: $o, name: \"web\") { id } }";
+    for request in [
+        get("/user/secret-words/labels"),
+        graphql("some secret words { viewer { id } }"),
+        query(named, json!({ "o": "some secret words" })),
+    ] {
+        once(&mut harness, no_jitter(), request);
+    }
+    let mut names = |by| Vec::from_iter(table(&mut harness, by, WEEK).into_keys());
+    assert_eq!(
+        names(Grouping::Endpoint),
+        ["GET /user/*/labels", "GraphQL", "GraphQL Named"]
+    );
+    assert_eq!(names(Grouping::Repository), ["(none)"]);
+}
+
+#[test]
 fn later_pages_count_for_the_repository_of_the_first() {
     let mut harness = Harness::shared(no_jitter());
     let next = "<https://api.github.com/repositories/42/issues?page=2>; rel=\"next\"";
@@ -333,7 +356,10 @@ fn what_is_gone_and_was_not_spent_here_is_outside_ghpace() {
 fn a_count_that_comes_late_is_taken_back_from_outside() {
     let mut harness = Harness::shared(no_jitter());
     metered(&mut harness);
-    (0..30).for_each(|_| drop(harness.call(get("/user")).unwrap()));
+    for _ in 0..30 {
+        harness.pass(AN_INSTANT);
+        harness.call(get("/user")).unwrap();
+    }
     harness.pass(secs(120));
     once(&mut harness, no_jitter(), get("/user"));
     assert!(read(&mut harness).outside(WEEK) > 0);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::queries::{self, CHECKS, TITLE, in_repo, of_node};
 use crate::rig::{REPO, Rig, act, json_of, source};
 
-const KINDS: usize = 40;
+const KINDS: usize = 44;
 
 /// Makes a change of this kind, and returns what it was. GitHub may refuse it.
 fn change(rig: &mut Rig, kind: usize, dice: &mut Rng) -> String {
@@ -19,6 +19,7 @@ fn change(rig: &mut Rig, kind: usize, dice: &mut Rng) -> String {
     let (pull, issue) = (often(3, 4), often(1, 2));
     let (either, yes) = (if dice.bool() { pull } else { issue }, dice.bool());
     let (head, branch) = (rig.head_of(pull), if pull == 3 { "topic" } else { "other" });
+    let other_head = rig.head_of(if pull == 3 { 4 } else { 3 });
     let mut some = |list: &str, name: &str| {
         let items = rig.github.items(&format!("{REPO}{list}"));
         let item = dice.choice(items).unwrap_or(json!({name: 1}));
@@ -151,6 +152,16 @@ fn change(rig: &mut Rig, kind: usize, dice: &mut Rng) -> String {
             "SET ".into(),
             json!({"stargazers_count": word[1..].parse::<u16>().unwrap()}),
         ),
+        39 => (
+            format!("PUT /pulls/{pull}/reviews/{review}/dismissals"),
+            json!({"message": word}),
+        ),
+        40 => (
+            format!("PATCH /git/refs/heads/{branch}"),
+            json!({"sha": other_head, "force": true}),
+        ),
+        41 => ("DELETE /milestones/1".into(), Value::Null),
+        42 => (format!("DELETE /git/refs/heads/{branch}"), Value::Null),
         _ => (
             format!("SET /issues/{issue}"),
             json!({"user": {"login": person}}),

@@ -1,6 +1,7 @@
 //! `--revalidate-graphql` and `--stale-if-error`, against the sandbox.
 
 mod changes;
+mod counting;
 mod drivers;
 #[cfg(unix)]
 mod gh;

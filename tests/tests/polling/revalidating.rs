@@ -198,12 +198,13 @@ fn a_check_on_a_later_page_or_a_new_page_is_seen() {
     assert!(state(&mut rig).contains("SUCCESS"));
     rig.warm(&query);
     for n in [rig.github.items(&list)[0]["id"].take(), last["id"].clone()] {
-        rig.github
-            .set(&format!("{list}/{n}"), json!({"conclusion": "failure"}));
-        assert!(state(&mut rig).contains("FAILURE"));
-        rig.github
-            .set(&format!("{list}/{n}"), json!({"conclusion": "success"}));
-        assert!(state(&mut rig).contains("SUCCESS"));
+        for conclusion in ["failure", "success"] {
+            rig.act(
+                &format!("PATCH /check-runs/{n}"),
+                json!({"conclusion": conclusion}),
+            );
+            assert!(state(&mut rig).contains(&conclusion.to_uppercase()), "{n}");
+        }
     }
 }
 
@@ -263,6 +264,35 @@ fn a_change_that_comes_between_probe_and_query_and_is_undone_leaves_no_trace() {
     assert_eq!(title(&mut rig), "Briefly");
     retitle(&mut rig, "topic");
     assert_eq!(title(&mut rig), "topic");
+}
+
+#[test]
+fn an_answer_that_lags_behind_its_probes_is_not_served_again() {
+    let (mut rig, query) = (Rig::new(), of_pull(CHECKS));
+    rig.warm(&query);
+    let (earlier, head) = (rig.live(&query), rig.head_of(3));
+    rig.act(
+        "POST /check-runs",
+        json!({"name": "late", "head_sha": head}),
+    );
+    rig.github
+        .script("/graphql", [Action::json(200, &[], &earlier)]);
+    assert_eq!(json_of(&rig.ask(&query)), earlier);
+    assert!(json_of(&rig.ask(&query)).to_string().contains("late"));
+    assert_eq!(rig.warm(&query), 1);
+}
+
+#[test]
+fn an_answer_that_is_ahead_of_its_probes_is_not_served_once_the_change_is_undone() {
+    let (mut rig, query) = (Rig::new(), of_pull("locked"));
+    rig.warm(&query);
+    rig.now += TIME;
+    rig.before_query = Some(Box::new(|rig| {
+        drop(rig.act("PUT /issues/3/lock", Value::Null))
+    }));
+    assert!(json_of(&rig.ask(&query)).to_string().contains("true"));
+    rig.act("DELETE /issues/3/lock", Value::Null);
+    assert!(json_of(&rig.ask(&query)).to_string().contains("false"));
 }
 
 #[test]

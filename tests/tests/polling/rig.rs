@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use bytes::Bytes;
 use ghpace::sandbox::{Model, Options};
-use ghpace_core::unstable::disproved_fields;
+use ghpace_core::unstable::{Grouping, Usage, UsageExt, disproved_fields};
 use ghpace_core::{
     Access, BodyOverride, Capabilities, Command, Config, Error, Event, Fault, Pacer, Payload,
     Receipt, Report, Source, StoreOp,
@@ -185,6 +185,17 @@ impl Rig {
     pub fn disproved(&mut self) -> Vec<String> {
         let api = self.config.api_url().clone();
         disproved_fields(&api, |op| self.execute(op))
+    }
+
+    /// Each name with its requests, spent, saved and refusals.
+    pub fn usage(&mut self, by: Grouping) -> Value {
+        let reader = Pacer::new(self.config.clone(), Capabilities::default().store(true), 0);
+        let op = self.execute(reader.read_usage());
+        let usage = reader.usage(Duration::ZERO, op).unwrap();
+        assert_eq!(usage.outside(Usage::KEPT), 0);
+        let rows = usage.by(by, Usage::KEPT).into_iter();
+        rows.map(|(name, it)| (name, json!([it.requests, it.spent, it.saved, it.refusals])))
+            .collect()
     }
 
     pub fn call(&mut self, mut request: Request<String>) -> Result<Response<Bytes>, Error> {

@@ -42,7 +42,9 @@ fn it_shows_what_other_processes_spent_and_sends_nothing() {
 
         let bad = server.get(&format!("{DATA}?since=soon")).is(400);
         assert!(bad.body.contains("since"));
-        server.get(&format!("{PAGE}/../Cargo.toml")).is(404);
+        server.get(&format!("{PAGE}/types.js")).is(404);
+        let outside = server.get(&format!("{PAGE}/../Cargo.toml"));
+        assert!(matches!(outside.status, 400 | 404));
         for method in ["POST", "PUT", "DELETE"] {
             server.send(&format!("{method} {DATA}"), &[], "").is(405);
         }

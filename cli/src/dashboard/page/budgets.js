@@ -55,7 +55,7 @@ export function budgets(view) {
 }
 
 /** @type {(budget: Budget) => string} */
-const idOf = (budget) => `${budget.resource} ${budget.identity} ${budget.credential}`;
+const idOf = (budget) => `${budget.resource} ${budget.identity ?? ""} ${budget.credential}`;
 
 /** @type {(view: View, budget: Budget, to: number) => Element} */
 function card(view, budget, to) {

@@ -25,7 +25,7 @@ export function totals({ report: { totals, since_seconds: since } }) {
       figure("key spent", "Spent", number(spent), `in ${counted(requests, "request")}`),
       figure("key saved", "Saved", number(saved), `${share(saved, spent + saved)} of the full cost`),
       figure("key outside", "Outside ghpace", number(outside), "spent by other tools"),
-      figure("", "Waited", duration(totals.waited_seconds), `${counted(refusals, "refusal")} from GitHub`)));
+      figure("", "Waited", duration(totals.waited_seconds), counted(refusals, "refusal"))));
 }
 
 /** @type {(view: View) => Element} */
