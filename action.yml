@@ -63,6 +63,17 @@ runs:
         key: ${{ steps.state.outputs.store-key }}
         restore-keys: ${{ steps.state.outputs.store-prefix }}
 
+    # A restore that fails only warns, and would pass for there being no journal.
+    - name: Look for the journal
+      id: lookup
+      if: inputs.journal != ''
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ steps.state.outputs.journal }}
+        key: ${{ steps.state.outputs.journal-key }}
+        restore-keys: ${{ steps.state.outputs.journal-prefix }}
+        lookup-only: true
+
     - name: Restore the journal
       id: journal
       if: inputs.journal != ''
@@ -77,6 +88,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/action/check-journal.sh"'
       env:
+        FOUND_KEY: ${{ steps.lookup.outputs.cache-matched-key }}
         RESTORED_KEY: ${{ steps.journal.outputs.cache-matched-key }}
 
     # If the runner is lost, this stays the newest entry, and stops the next run from repeating writes.

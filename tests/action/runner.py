@@ -52,7 +52,7 @@ class Job:
     def __init__(self, scratch: Path, cache: Cache, environment: dict[str, str], is_private: bool = True) -> None:
         self.root = Path(tempfile.mkdtemp(prefix="a runner ", dir=scratch))
         self.workspace, self.cache, self.log = self.root / "workspace", cache, ""
-        self.can_save = True
+        self.can_save = self.can_download = True
         self.context = {"github.repository": "acme/web", "github.action_repository": "acme/ghpace"}
         self.context["github.event.repository.private"] = str(is_private).lower()
         self.at_success: list[Callable[[], None]] = []
@@ -146,6 +146,8 @@ class Job:
         prefixes = (key, *inputs.get("restore-keys", "").split())
         found = next((it for prefix in prefixes for it in reversed(self.cache) if it.startswith(prefix)), "")
         if found and inputs.get("lookup-only") != "true":
+            if not self.can_download:
+                return True, {}
             shutil.copytree(self.cache[found], folder, dirs_exist_ok=True)
         return bool(found) or inputs.get("fail-on-cache-miss") != "true", {"cache-matched-key": found}
 

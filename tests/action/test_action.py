@@ -131,6 +131,13 @@ class ActionTest(unittest.TestCase):
         self.assertFalse(job.use_action(SYNC))
         self.assertEqual(self.github("requests"), 0)
 
+    def test_nothing_is_sent_if_the_journal_cannot_be_restored(self):
+        self.succeeds(self.job(), SYNC | {"run": "true"})
+        job = self.job()
+        job.can_download = False
+        self.fails(job, SYNC, "could not be restored")
+        self.assertEqual(self.github("requests"), 0)
+
     def test_a_second_use_in_one_job_keeps_the_firsts_answers(self):
         self.succeeds(self.job(), {"run": "ghpace api user"})
         job = self.job()
