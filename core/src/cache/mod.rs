@@ -28,7 +28,7 @@ pub(crate) use self::listings::{Listings, changed_by};
 pub(crate) use self::memory::LoadLimit;
 pub(crate) use self::recent::RecentAnswers;
 use self::stale::Fallback;
-use self::validator::{derive_etag, etag, may_grow};
+use self::validator::{derive_etag, etag, may_grow, may_hide_last_page};
 use crate::Answer;
 use crate::engine::Scope;
 use crate::github::pages::{Page, drop_last_link, link};
@@ -267,7 +267,7 @@ impl Lookup {
     pub(crate) fn condition(&mut self, request: &mut HeaderMap) {
         let is_confirmable = |entry: &CachedAnswer| {
             let hides_pages = (entry.metadata.may_grow && !self.is_probe)
-                || (self.needs_last_link && link(&entry.headers, "last").is_some());
+                || (self.needs_last_link && may_hide_last_page(&entry.headers, &entry.body));
             entry.status == StatusCode::OK
                 && !(hides_pages || self.profile.is_graphql() || self.is_post)
         };
@@ -311,7 +311,10 @@ impl Lookup {
             fresh.remove(ETAG);
         }
         let mut entry = Arc::unwrap_or_clone(entry);
-        if link(&fresh, "last").is_none() && drop_last_link(&mut entry.headers) {
+        if link(&fresh, "last").is_none()
+            && may_hide_last_page(&entry.headers, &entry.body)
+            && drop_last_link(&mut entry.headers)
+        {
             let yes = HeaderValue::from_static("?1");
             entry.headers.insert(LAST_LINK_DROPPED, yes);
         }

@@ -8,6 +8,9 @@ use crate::github::pages::{Page, link, parameter};
 use crate::github::response::{json, text};
 use crate::github::routes::Route;
 
+/// In a list that is wrapped with its count. That changes the ETag, which so covers the links too.
+const COUNT: &str = "total_count";
+
 /// The ETag without its weakness, since a 304 has a strong one where its 200 had a weak one.
 pub(super) fn etag(headers: &HeaderMap) -> Option<&str> {
     let etag = text(headers, ETAG)?;
@@ -44,10 +47,14 @@ pub(super) fn may_grow(uri: &Uri, route: Option<&Route>, headers: &HeaderMap, bo
     if let Some(length) = json::length(body) {
         return is_full(length);
     }
-    // A list wrapped with its count needs no care, since the count changes the ETag.
     let members = json::members(body);
     let mut lengths = members
         .values()
         .filter_map(|it| json::length(it.get().as_bytes()));
-    !members.contains_key("total_count") && lengths.any(is_full)
+    !members.contains_key(COUNT) && lengths.any(is_full)
+}
+
+/// Whether the page links to the last one, and a 304 would not show that this link has changed.
+pub(super) fn may_hide_last_page(headers: &HeaderMap, body: &[u8]) -> bool {
+    link(headers, "last").is_some() && !json::members(body).contains_key(COUNT)
 }

@@ -86,6 +86,7 @@ const CONTEXTS: &str = "CheckRun StatusContext";
 const TABLE: &[Row] = &[
     named("Query", "repository", REPOSITORY),
     named("Query", "node", BOTH),
+    slow(object("Query", "viewer", "Actor", ""), ""),
     slow(object("Query", "__type", "__Type", ""), ""),
     fixed("__Type", "name"),
     object("__Type", "fields enumValues", "__Type", ""),
@@ -112,7 +113,7 @@ const TABLE: &[Row] = &[
     follows(REPOSITORY, "hasWikiEnabled", "has_wiki"),
     follows(REPOSITORY, "hasDiscussionsEnabled", "has_discussions"),
     follows(REPOSITORY, "homepageUrl", "homepage"),
-    follows(REPOSITORY, "isPrivate visibility", "private visibility"),
+    follows(REPOSITORIES, "isPrivate visibility", "private visibility"),
     follows(REPOSITORY, "isArchived", "archived"),
     follows(REPOSITORY, "isFork", "fork"),
     follows(REPOSITORY, "isTemplate", "is_template"),
@@ -126,8 +127,10 @@ const TABLE: &[Row] = &[
     object(REPOSITORY, "licenseInfo", "License", "license"),
     follows("License", "key name nickname spdxId", "key name"),
     // REST names a default branch even before the first push has made it.
-    slow(object(REPOSITORY, "defaultBranchRef", "Ref", ""), "default_branch"),
+    slow(object(REPOSITORIES, "defaultBranchRef", "Ref", ""), "default_branch"),
     fixed("Ref", "name"),
+    // In a terminal, gh asks for it before each command. REST has it, except for a fork's parent.
+    slow(follows(REPOSITORIES, "viewerPermission", ""), "permissions"),
 
     row(POSTS, "id databaseId fullDatabaseId createdAt", Kind::Fixed, "node_id created_at"),
     equals(POSTS, "body", "body"),

@@ -65,7 +65,10 @@ impl Plan {
     pub(crate) fn of(body: &[u8]) -> Option<Self> {
         let mut plan = Self::default();
         plan.fields = plan.fields_of("Query", &document::selections(body)?, &Context::default())?;
-        Some(plan)
+        // By itself, `viewer` asks whether the token works, and no probe would show that.
+        let checks_token =
+            plan.repositories.is_empty() && plan.fields.iter().any(|it| it.name == "viewer");
+        (!checks_token).then_some(plan)
     }
 
     fn fields_of(

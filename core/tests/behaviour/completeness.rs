@@ -123,6 +123,16 @@ fn the_link_to_the_last_page_is_current_or_absent() {
 }
 
 #[test]
+fn a_list_that_states_its_count_is_confirmed_with_its_last_link() {
+    let mut harness = Harness::shared(Config::default());
+    let counted = first_of(5).body(r#"{"total_count":5,"workflow_runs":[{}]}"#);
+    harness.script([counted, unchanged()]);
+    let [first, again] = [(); 2].map(|()| harness.call(get("/a?per_page=1")).unwrap());
+    assert!(harness.last_header("if-none-match").is_some());
+    assert_eq!(again.headers()["link"], first.headers()["link"]);
+}
+
+#[test]
 fn a_page_that_lost_its_last_link_is_no_hit_for_a_caller_who_needs_it() {
     let ignoring = || get("/a").options(CallOptions::new().ignores_last_page(true));
     let mut harness = Harness::shared(Config::default().cache_ttl(secs(60)));

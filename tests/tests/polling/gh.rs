@@ -7,7 +7,7 @@ use ghpace_tests::{Finished, Program, program};
 use serde_json::{Value, json};
 
 use crate::queries::{TITLE, in_repo, of_pull};
-use crate::rig::{act, arrange};
+use crate::rig::{REPO, act, arrange};
 
 fn start() -> (Sandbox, Program) {
     let sandbox = Sandbox::start(Options::default()).unwrap();
@@ -77,6 +77,22 @@ fn each_gh_command_is_free_while_nothing_changes_and_sees_a_change_at_once() {
         change(&sandbox, write, json!({field: word}));
         assert!(gh(&program, line).stdout.contains(&word), "{line}");
     }
+}
+
+#[test]
+#[ignore = "needs .ci/clients"]
+fn listing_runs_is_free_however_many_pages_there_are() {
+    let (sandbox, program) = start();
+    let runs = (0..45).map(|n| json!({"display_title": format!("Run {n}")}));
+    sandbox.model().seed(&format!("{REPO}/actions/runs"), runs);
+    let first = gh(&program, "run list --json displayTitle").exits(0);
+    let before = sandbox.summary().quota;
+    assert_eq!(
+        gh(&program, "run list --json displayTitle").stdout,
+        first.stdout
+    );
+    assert!(first.stdout.contains("Run "));
+    assert_eq!(sandbox.summary().quota, before);
 }
 
 #[test]

@@ -128,6 +128,17 @@ fn a_query_with_a_live_field_is_never_probed() {
 }
 
 #[test]
+fn what_gh_asks_of_a_clones_remotes_is_free_until_access_ends() {
+    let query = r#"fragment repo on Repository { id name owner { login } viewerPermission defaultBranchRef { name } isPrivate }
+        query RepositoryNetwork { viewer { login }
+            repo_000: repository(owner: "acme", name: "web") { ...repo parent { ...repo } } }"#;
+    let mut rig = Rig::new();
+    assert_eq!((rig.warm(query), rig.cost()), (3, (0, 0)));
+    rig.github.set_member("acme", "alice", false);
+    assert_eq!(json_of(&rig.ask(query))["data"]["repo_000"], Value::Null);
+}
+
+#[test]
 fn variables_fragments_aliases_and_directives_are_followed() {
     let query = r#"query Other { viewer { login } }
         query Poll($owner: String = "acme", $name: String!, $n: Int!, $all: Boolean!) {
