@@ -93,6 +93,18 @@ mod tests {
    5: 0100007F:2005 0100007F:1000 05 00000000:00000000 03:00000000 00000000     0        0 0";
 
     #[test]
+    #[cfg(target_os = "linux")]
+    fn a_peer_that_has_closed_is_nobodys() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let local = listener.local_addr().unwrap();
+        let client = std::net::TcpStream::connect(local).unwrap();
+        let (_accepted, peer) = listener.accept().unwrap();
+        assert!(is_same_user(Addresses { local, peer }));
+        drop(client);
+        assert!(!is_same_user(Addresses { local, peer }));
+    }
+
+    #[test]
     fn only_the_same_user_and_root_are_admitted() {
         let from = |table: &str, port| {
             let addresses = Addresses {
