@@ -7,7 +7,7 @@
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use crate::plan::script_journal::{Key, Outcome, Withheld};
@@ -83,6 +83,9 @@ pub struct Machine {
     by_loose_key: BTreeMap<Place, Place>,
     /// By path and slot, the writes of earlier runs that may count and have not been asked for.
     awaited: BTreeSet<(u64, usize)>,
+    /// The writes that have used up a record, each by its [`Identity::likeness`]. One more of these is
+    /// no sign of a change: its record may have gone to an equal write of another thread's.
+    claimed: HashSet<Key>,
     flights: HashMap<Ticket, Flight>,
     tickets: u64,
     /// Since when a write has been held with no progress.
@@ -94,6 +97,13 @@ struct Flight {
     identity: Identity,
     entry: Option<Entry>,
     has_lost_caller: bool,
+}
+
+impl Identity {
+    /// The same for requests that can use up each other's records.
+    fn likeness(&self) -> Key {
+        self.loose_key.unwrap_or(self.key)
+    }
 }
 
 impl Standing {
@@ -146,6 +156,7 @@ impl Machine {
             unused: BTreeMap::new(),
             by_loose_key: BTreeMap::new(),
             awaited: BTreeSet::new(),
+            claimed: HashSet::new(),
             flights: HashMap::new(),
             tickets: 0,
             quiet_since: None,
@@ -181,6 +192,7 @@ impl Machine {
         let Some(entry) = self.take(&identity) else {
             let may_double = identity.is_write
                 && !self.policy.allows_new_writes
+                && !self.claimed.contains(&identity.likeness())
                 && self.awaited_at(identity.path).next().is_some();
             return match may_double {
                 true => self.hold(now),
@@ -281,7 +293,9 @@ impl Machine {
         if let Some(key) = entry.identity.loose_key {
             self.by_loose_key.remove(&entry.place(key));
         }
-        self.awaited.remove(&(entry.identity.path, entry.slot));
+        if self.awaited.remove(&(entry.identity.path, entry.slot)) {
+            self.claimed.insert(identity.likeness());
+        }
         Some(entry)
     }
 

@@ -84,6 +84,13 @@ fn a_new_write_is_held_only_behind_its_own_path_and_stops_a_quiet_script() {
 }
 
 #[test]
+fn a_write_whose_record_went_to_an_equal_one_is_not_held() {
+    let (mut machine, _) = resume(&[(write(1, 1), DONE), (write(1, 2), DONE)], POLICY);
+    let replayed = [1, 1, 2].map(|text| ask(&mut machine, write(1, text)));
+    assert_eq!(replayed, [Some(0), None, Some(1)]);
+}
+
+#[test]
 fn only_failures_that_no_write_came_after_are_tried_again() {
     let mut journal = vec![
         (read(1), FAILED),
