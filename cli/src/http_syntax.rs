@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use http::HeaderMap;
-use http::header::{AsHeaderName, IF_NONE_MATCH};
+use http::header::{AUTHORIZATION, AsHeaderName, IF_NONE_MATCH};
 use memchr::memmem::find_iter;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 
@@ -36,6 +38,17 @@ pub fn runs_from<'a>(
         end = at + text[at..].iter().take_while(is_part).count();
         Some(at..end)
     })
+}
+
+/// Whatever GitHub would take for the token in a request's `Authorization`: its last word, or either
+/// half of a `Basic` pair.
+pub fn secrets_offered(request: &HeaderMap) -> Vec<Vec<u8>> {
+    let value = request.get(AUTHORIZATION).map(|it| it.as_bytes());
+    let credential = value.and_then(|it| it.rsplit(|byte| *byte == b' ').next());
+    let credential = credential.unwrap_or_default();
+    let pair = BASE64_STANDARD.decode(credential).unwrap_or_default();
+    let secrets = pair.splitn(2, |byte| *byte == b':').chain([credential]);
+    secrets.map(Vec::from).collect()
 }
 
 /// The members of a comma-separated header.

@@ -44,6 +44,7 @@
 
 mod api;
 mod commands;
+mod credentials;
 mod dashboard;
 #[doc(hidden)]
 pub mod description;
@@ -105,7 +106,8 @@ pub fn main() -> ExitCode {
     console.clear();
     let exit = result.unwrap_or_else(|error| {
         let exit = exit::report(&error, console);
-        if !options.sandbox {
+        // gh by itself would act as the user, where an App was meant.
+        if !options.sandbox && !options.names_app() {
             shim::run_gh_directly(console);
         }
         exit

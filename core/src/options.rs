@@ -51,6 +51,7 @@ pub struct CallOptions {
     pub(crate) cache_pool: Option<String>,
     pub(crate) cache_filter: Option<CacheFilter>,
     pub(crate) token: Option<Token>,
+    pub(crate) declines_credentials: bool,
     pub(crate) reconciliation: Reconciliation,
     /// It is one of the requests of a reconciled write or a revalidated query.
     pub(crate) is_part: bool,

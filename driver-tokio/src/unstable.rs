@@ -79,6 +79,12 @@ pub async fn current_token(app: &AppCredentials) -> Result<Token, Error> {
     app.current().await
 }
 
+/// `None` until the first token, if only its owner was named.
+#[cfg(feature = "app")]
+pub async fn installation_id(app: &AppCredentials) -> Option<u64> {
+    ghpace_core::unstable::installation_id(&*app.app.lock().await)
+}
+
 /// Stops giving out `token`, because GitHub no longer accepts it.
 #[cfg(feature = "app")]
 pub async fn forget_token(app: &AppCredentials, token: &Token) {

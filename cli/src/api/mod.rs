@@ -34,7 +34,7 @@ pub async fn run(
     options: &Options,
 ) -> anyhow::Result<Exit> {
     let mut printer = Printer::new(output, args.paginate).map_err(usage)?;
-    let session = Session::open(options)?;
+    let session = Session::open(options).await?;
     let prepared = PreparedRequest::new(args, session.client.api()).map_err(usage)?;
 
     let mut pages = PageLoop::new(args, &session, prepared, output)?;

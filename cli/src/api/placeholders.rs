@@ -180,7 +180,10 @@ fn find_branch() -> anyhow::Result<String> {
 }
 
 fn git(args: &[&str]) -> anyhow::Result<String> {
-    let output = Command::new("git").args(args).output();
+    let output = Command::new("git")
+        .args(args)
+        .env_remove(crate::settings::APP_KEY_VARIABLE)
+        .output();
     let output = output.context("cannot run git")?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{}", stderr.trim());

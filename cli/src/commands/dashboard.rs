@@ -32,7 +32,7 @@ pub async fn run(args: Args, options: &Options) -> anyhow::Result<Exit> {
         let (relay, key) = member::dashboard_key(options).await?;
         writeln!(io::stdout(), "{relay}{DASHBOARD}#key={key}")?;
     } else {
-        dashboard::run(&Session::without_token(options)?, args.listen).await?;
+        dashboard::run(&Session::for_viewing(options).await?, args.listen).await?;
     }
     Ok(Exit::Done)
 }

@@ -17,6 +17,7 @@ mod serve;
 mod shim;
 mod status;
 mod team;
+mod token;
 
 use std::net::SocketAddr;
 
@@ -75,6 +76,9 @@ pub enum Command {
     /// List and revoke the callers of a team's relay
     #[command(subcommand, after_help = team::EXAMPLES)]
     Team(team::Command),
+    /// Print a token of a GitHub App's installation, as for git
+    #[command(after_help = token::EXAMPLES)]
+    Token,
     /// Show the budgets, any pause and the cache, or who spends the quota
     Status(status::Args),
     /// Serve a page of budgets, who spends them, and what is waiting
@@ -116,6 +120,7 @@ impl Command {
             Self::Login(args) => login::log_in(args, options).await,
             Self::Logout => login::log_out(options).await,
             Self::Team(command) => team::run(command, options).await,
+            Self::Token => token::run(options).await,
             Self::Status(args) => status::run(args, options).await,
             Self::Dashboard(args) => dashboard::run(args, options).await,
             Self::Cache(command) => cache::run(command, options),

@@ -14,6 +14,8 @@ use crate::settings::{Options, RelayOptions, duration};
 use crate::team::{self, Team};
 use crate::ui::{Exit, usage};
 
+const SHORTEST_RELAY_TOKEN: usize = 32;
+
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -64,7 +66,12 @@ pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
     if args.tls_cert.is_some() != args.tls_key.is_some() {
         return Err(usage(anyhow!("TLS needs both --tls-cert and --tls-key")));
     }
-    let mut session = Session::without_token(options)?;
+    let (mut session, relay_token) = if args.team.is_none() && options.app()?.is_some() {
+        let relay_token = relay_token()?;
+        (Session::for_relay(options).await?, relay_token)
+    } else {
+        (Session::without_token(options)?, String::new())
+    };
     session.client = session.client.with_run(Duration::MAX);
     let mut listen = standalone::ListenOptions {
         listen: args.listen,
@@ -76,16 +83,35 @@ pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
         dashboard_fragment: String::new(),
     };
     if let Some(file) = &args.team {
+        if options.names_app() {
+            let message = "a team's relay uses only the Apps that its file names";
+            options.console().warn("app_unused", message);
+        }
         let team = Team::open(file, &session, options).await?;
         // A body is read before its sender is known, and a team's relay needs none but a webhook's.
         args.settings.max_body = args.settings.max_body.min(team::MAX_DELIVERY_BYTES.into());
         return standalone::run(Relay::new(session, args.settings, team)?, listen).await;
     }
     let responder = PassThrough::new(&session, MaxWaitScope::EachRequest(options.max_wait));
+    let responder = responder.lending(&session, &relay_token, options);
     let page = Personal::new(&session, listen.direct_address())?;
     listen.dashboard_fragment = page.fragment();
     let responder = WithDashboard(responder, page);
     standalone::run(Relay::new(session, args.settings, responder)?, listen).await
+}
+
+/// Whoever can connect must not thereby act as the App, and the relay must not print a secret.
+fn relay_token() -> anyhow::Result<String> {
+    let token = std::env::var("GHPACE_RELAY_TOKEN").unwrap_or_default();
+    let token = token.trim();
+    let is_allowed = |byte: u8| byte.is_ascii_graphic() && byte != b':';
+    if token.len() < SHORTEST_RELAY_TOKEN || !token.bytes().all(is_allowed) {
+        return Err(usage(anyhow!(
+            "to serve as an App, set GHPACE_RELAY_TOKEN to {SHORTEST_RELAY_TOKEN} or more random \
+             letters and digits: callers that send those as their token act as the App"
+        )));
+    }
+    Ok(token.into())
 }
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {

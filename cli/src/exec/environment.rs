@@ -6,8 +6,17 @@ use ghpace_core::unstable::relay;
 use ghpace_tokio::ApiUrl;
 use tokio::process::Command;
 
+use crate::credentials::Installation;
 use crate::relay::HostPort;
 use crate::sandbox;
+use crate::settings::{APP_VARIABLES, LENT_APP_VARIABLE};
+
+pub const TOKEN_VARIABLES: [&str; 4] = [
+    "GH_TOKEN",
+    "GITHUB_TOKEN",
+    "GH_ENTERPRISE_TOKEN",
+    "GITHUB_ENTERPRISE_TOKEN",
+];
 
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
@@ -43,6 +52,19 @@ pub fn set_no_proxy(command: &mut Command, address: SocketAddr, intercepted: &[H
             kept.push(&own);
         }
         command.env(name, kept.join(","));
+    }
+}
+
+/// Gives the child the token that the relay takes for the App's, and tells a ghpace in it so.
+pub fn lend_app(command: &mut Command, app: &Installation, relay_token: &str) {
+    let owner = String::from_iter(app.owner.iter().map(|owner| format!(" @{owner}")));
+    command.env(
+        LENT_APP_VARIABLE,
+        format!("{} {}{owner}", app.app_id, app.id),
+    );
+    command.envs(TOKEN_VARIABLES.map(|name| (name, relay_token)));
+    for name in APP_VARIABLES {
+        command.env_remove(name);
     }
 }
 

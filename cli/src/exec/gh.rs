@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 
+use crate::settings::APP_KEY_VARIABLE;
+
 /// Stops a loop through copies of ghpace, or scripts that call it, which are named gh. `HASH:N` says
 /// that the first N such programs on the PATH were already run with the arguments that have this hash.
 const TRIED_VARIABLE: &str = "GHPACE_GH_TRIED";
@@ -45,6 +47,7 @@ pub fn command(arguments: &[OsString]) -> Option<Command> {
     let mut command = Command::new(gh);
     command
         .args(arguments)
+        .env_remove(APP_KEY_VARIABLE)
         .env(TRIED_VARIABLE, format!("{prefix}{}", place + 1));
     Some(command)
 }

@@ -21,10 +21,10 @@ pub use self::gh::arguments;
 use self::rehearsal::{Decoy, Rehearsal};
 use self::run::Run;
 use crate::gh_config;
-use crate::relay::{MaxWaitScope, PassThrough};
+use crate::relay::{MaxWaitScope, PassThrough, random_secret};
 use crate::resume::{ResumeOptions, ScriptRun};
 use crate::session::Session;
-use crate::settings::{Options, RelayOptions};
+use crate::settings::{APP_KEY_VARIABLE, Options, RelayOptions};
 use crate::ui::Exit;
 
 /// How a child is run. `ghpace exec --help` describes each field.
@@ -76,29 +76,34 @@ pub async fn run_with_relay(
     args: ExecOptions,
     options: &Options,
 ) -> anyhow::Result<Exit> {
-    // From here on, a signal no longer ends this process before it has tidied up.
-    let supervisor = Supervisor::new(options.console())?;
     let decoy = args.dry_run.then(|| Decoy::of(options)).transpose()?;
     if let Some(decoy) = &decoy {
         command = decoy.plant_in(&command);
     }
+    command.env_remove(APP_KEY_VARIABLE);
     let hostname = options.hostname.as_deref().filter(|_| !options.sandbox);
     command.envs(hostname.map(|hostname| ("GH_HOST", hostname)));
     let needs_every_request = args.needs_every_request(options);
     let intercepts = args.intercept.unwrap_or(needs_every_request);
     let is_nested = || anyhow::Ok(is_relay(&options.api()?, variable) && gh_config::is_relayed());
-    if !needs_every_request && !intercepts && is_nested()? {
-        return Ok(supervisor.start(command).await);
+    if !needs_every_request && !intercepts && options.app()?.is_none() && is_nested()? {
+        return Ok(Supervisor::new(options.console())?.start(command).await);
     }
 
-    let session = Session::without_token(options)?.with_team_relay(options);
+    let session = Session::for_relay(options).await?.with_team_relay(options);
+    // From here on, a signal no longer ends this process before it has tidied up.
+    let supervisor = Supervisor::new(options.console())?;
+    // The form of an installation's token, which some clients check, and which a journal masks.
+    let relay_token = format!("ghs_0000{}", random_secret()?);
     let pass_through = PassThrough::new(&session, MaxWaitScope::WholeRun);
+    let pass_through = pass_through.lending(&session, &relay_token, options);
     let mut run = Run {
         supervisor,
         command,
         session,
         options,
         settings: args.relay,
+        relay_token,
         intercepts,
         is_dry_run: args.dry_run,
         is_silent: args.is_silent,

@@ -30,6 +30,8 @@ pub struct Run<'a> {
     pub session: Session,
     pub options: &'a Options,
     pub settings: RelayOptions,
+    /// What the child sends to act as the session's App, if there is one.
+    pub relay_token: String,
     pub intercepts: bool,
     /// Whether the child is kept from gh's login, and from journals of real runs.
     pub is_dry_run: bool,
@@ -69,6 +71,9 @@ impl Run<'_> {
         environment::point_at(&mut command, address, &behind);
         if options.sandbox {
             environment::hide_tokens(&mut command);
+        }
+        if let Some(app) = &self.session.app {
+            environment::lend_app(&mut command, app, &self.relay_token);
         }
 
         let intercepted = githubs.iter().filter(|_| self.intercepts);

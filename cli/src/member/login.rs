@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use ghpace_tokio::{ApiUrl, Client, find_token};
+use ghpace_tokio::{ApiUrl, Client};
 use http::{Method, Request, StatusCode};
 use serde_json::{Value, json};
 
 use super::client_for;
 use super::files::{ConfigDir, Login};
+use crate::credentials::user_token;
 use crate::settings::Options;
 use crate::team_protocol::{API_HEADER, BufferedResponse, no_wait_options};
 use crate::ui::usage;
@@ -26,8 +27,8 @@ pub async fn log_in(url: &str, options: &Options) -> anyhow::Result<()> {
     }
     let api = options.api()?;
     let advice = "logging in takes your GitHub token: set GH_TOKEN, or run `gh auth login`";
-    let token = find_token(&api).map_err(usage)?;
-    let token = token.context(advice).map_err(usage)?;
+    let token = user_token(&api)?;
+    let (token, _) = token.context(advice).map_err(usage)?;
     let client = client_for(&relay, token, LOGIN_TIMEOUT);
     let (status, answer) = ask(&client, Method::POST, &api).await?;
     let secret = match (status, answer["token"].as_str(), answer["message"].as_str()) {

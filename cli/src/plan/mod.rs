@@ -71,7 +71,7 @@ pub struct RunOptions {
 
 pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
     let form = Form::choose(args.jq.as_deref(), args.json)?;
-    let session = Session::open(options)?;
+    let session = Session::open(options).await?;
     let (client, console) = (&session.client, &session.console);
     let mut job = Job::load(&args, options, client.pacer())?;
     let interrupt = Interrupt::listen(console)?;

@@ -32,6 +32,10 @@ impl<R: Responder> Responder for Journalled<R> {
         }
         response
     }
+
+    async fn own_route(&self, name: &str, request: Request<Body>) -> Option<Response<Body>> {
+        self.inner.own_route(name, request).await
+    }
 }
 
 impl<R: Responder> Journalled<R> {

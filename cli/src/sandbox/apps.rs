@@ -11,7 +11,7 @@ use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::PemObject;
 use serde_json::{Value, json};
 
-use super::accounts::Principal;
+use super::accounts::{Principal, stable_id};
 use super::reply::{self, Response};
 use super::samples::timestamp;
 
@@ -61,7 +61,7 @@ impl Apps {
     pub fn issue(&mut self, app: u64, installation: u64, expiry: Duration) -> Response {
         let known = self.installations.get(&installation);
         if known.is_some_and(|known| known.app != app) {
-            return reply::not_found();
+            return self.not_found(app);
         }
         self.issued += 1;
         let token = format!("ghs_{installation}_{}_{}", expiry.as_secs(), self.issued);
@@ -69,6 +69,26 @@ impl Apps {
             201,
             &json!({"token": token, "expires_at": timestamp(expiry)}),
         )
+    }
+
+    /// Until something has been installed, every App is installed on every owner.
+    pub fn find(&self, app: u64, owner: &str) -> Result<u64, Box<Response>> {
+        if self.installations.is_empty() {
+            return Ok(stable_id(&owner.to_ascii_lowercase()).into());
+        }
+        let mut all = self.installations.iter();
+        let found = all.find(|(_, it)| it.app == app && it.owner.eq_ignore_ascii_case(owner));
+        found
+            .map(|(id, _)| *id)
+            .ok_or_else(|| self.not_found(app).into())
+    }
+
+    fn not_found(&self, app: u64) -> Response {
+        let is_installed = self.installations.values().any(|it| it.app == app);
+        match is_installed || self.public_keys.contains_key(&app) {
+            true => reply::not_found(),
+            false => reply::error(404, "Integration not found"),
+        }
     }
 
     fn verify(&self, jwt: &str, now: u64) -> Result<u64, &'static str> {

@@ -122,12 +122,17 @@ pub(super) fn for_apps(
                 )
             }
             (
-                Principal::App(_),
-                _,
-                ["app", ..]
-                | ["orgs" | "users", _, "installation"]
-                | ["repos", _, _, "installation"],
-            ) => rest::serve(data, call, options.lenient),
+                Principal::App(app),
+                &Method::GET,
+                ["orgs" | "users", owner, "installation"] | ["repos", owner, _, "installation"],
+            ) => match data.accounts.apps.find(*app, owner) {
+                Ok(id) => {
+                    let found = json!({"id": id, "app_id": app, "account": {"login": owner}});
+                    rest::answer(call, 200, found, &Value::Null)
+                }
+                Err(refusal) => *refusal,
+            },
+            (Principal::App(_), _, ["app", ..]) => rest::serve(data, call, options.lenient),
             (.., ["app", ..]) if call.endpoint.is_none() && !options.lenient => not_found(),
             (Principal::App(_), ..) | (.., ["app", ..]) => reply::error(401, "Bad credentials"),
             _ => return None,

@@ -1,5 +1,6 @@
 //! The options that every command takes, before or after its name.
 
+mod app;
 mod caller;
 mod file;
 mod keys;
@@ -20,6 +21,10 @@ use etcetera::BaseStrategy;
 use ghpace_core::unstable::with_token_series;
 use ghpace_tokio::{ApiUrl, Config, Store};
 
+use self::app::AppOptions;
+pub use self::app::{
+    APP_KEY_VARIABLE, APP_VARIABLES, LENT_APP_VARIABLE, NamedApp, NamedInstallation,
+};
 use self::caller::CallerOptions;
 use self::file::Setting;
 pub use self::file::{ConfigFile, read_if_present};
@@ -144,6 +149,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub callers: CallerOptions,
+
+    #[command(flatten)]
+    app: AppOptions,
 
     #[command(flatten)]
     pub member: MemberOptions,

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use super::script::WORDS;
 use crate::exec::gh;
+use crate::settings::APP_VARIABLES;
 use crate::ui::Console;
 
 /// If the shim started this process, turns it into gh. Call it only when gh has not been started, and
@@ -13,7 +14,10 @@ use crate::ui::Console;
 pub fn run_gh_directly(console: &Console) {
     let words = Vec::from_iter(env::args_os().skip(1));
     let split = words.split_at_checked(WORDS.len());
-    let from_shim = split.filter(|(own, _)| own.iter().eq(WORDS));
+    // gh by itself would act as the user, where an App was meant.
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_for_app = APP_VARIABLES.into_iter().any(is_set);
+    let from_shim = split.filter(|(own, _)| own.iter().eq(WORDS) && !is_for_app);
     let Some(mut command) = from_shim.and_then(|(_, arguments)| gh::command(arguments)) else {
         return;
     };

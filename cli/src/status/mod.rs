@@ -13,6 +13,7 @@ use ghpace_store::CacheUsage;
 use ghpace_tokio::{Account, BudgetStatus, Client, Limits, Status, Store, Token, unstable};
 
 pub use self::json::ceiling_json;
+use crate::credentials::Installation;
 use crate::session::Session;
 use crate::settings::Options;
 
@@ -41,7 +42,7 @@ pub struct Overview {
 impl Overview {
     /// Of the store that the options name, with the user's own budgets marked.
     pub async fn for_user(options: &Options) -> anyhow::Result<Self> {
-        let session = Session::without_token(options)?;
+        let session = Session::for_viewing(options).await?;
         if options.sandbox {
             let message = "--sandbox starts afresh for each command, so this shows nothing of earlier ones: \
                        to keep state, run `ghpace sandbox` and give its URL as --api-url";
@@ -49,7 +50,10 @@ impl Overview {
         }
         let mut overview = Self::take(&session.client, &session.store).await;
         overview.identity.clone_from(&options.identity);
-        if !overview.status.budgets.is_empty() {
+        if let Some(identity) = session.installation_id.map(Installation::identity) {
+            overview.own = Some(Account::named(&identity));
+            overview.identity = Some(identity);
+        } else if !overview.status.budgets.is_empty() {
             let token = Session::token(options, session.client.api())?;
             overview.own = Some(token.as_ref().map_or(Account::ANONYMOUS, Token::account));
         }

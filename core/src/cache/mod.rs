@@ -28,6 +28,7 @@ pub(crate) use self::listings::{Listings, changed_by};
 pub(crate) use self::memory::LoadLimit;
 pub(crate) use self::recent::RecentAnswers;
 use self::stale::Fallback;
+pub use self::validator::has_derivable_etag;
 use self::validator::{derive_etag, etag, may_grow, may_hide_last_page};
 use crate::Answer;
 use crate::engine::Scope;
@@ -368,8 +369,8 @@ impl Lookup {
             return None;
         }
         let serves_other_tokens = self.is_pooled || self.identity_key.is_some();
-        let derivable = serves_other_tokens
-            && etag(&head.headers).is_some_and(|etag| etag == derive_etag(&request.headers, body));
+        let derivable =
+            serves_other_tokens && has_derivable_etag(&request.headers, &head.headers, body);
         let metadata = Metadata {
             stamp,
             credential: self.credential,

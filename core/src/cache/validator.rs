@@ -29,6 +29,11 @@ pub(super) fn derive_etag(request: &HeaderMap, body: &[u8]) -> String {
     format!("\"{}\"", hex::encode(salted.chain_update(body).finalize()))
 }
 
+/// Whether an answer's ETag is the derived one, so that another token's can be derived too.
+pub fn has_derivable_etag(request: &HeaderMap, response: &HeaderMap, body: &[u8]) -> bool {
+    etag(response).is_some_and(|etag| etag == derive_etag(request, body))
+}
+
 /// Whether this is a full page with no `next`. The ETag does not cover `Link`, so a 304 would hide
 /// a page that has appeared after it.
 pub(super) fn may_grow(uri: &Uri, route: Option<&Route>, headers: &HeaderMap, body: &[u8]) -> bool {

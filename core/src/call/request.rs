@@ -72,7 +72,8 @@ impl Request {
         let is_to_api = api.owns(&head.uri);
         let given = options.token.take().filter(|_| is_to_api);
         let own = head.headers.get(AUTHORIZATION);
-        let is_due = capabilities.credentials && own.is_none() && is_to_api;
+        let is_due =
+            capabilities.credentials && !options.declines_credentials && own.is_none() && is_to_api;
         let is_cached_query = capabilities.store
             && !profile.class.is_write()
             && (profile.is_graphql() || head.method == Method::POST)

@@ -92,6 +92,10 @@ impl Token {
         self.account
     }
 
+    pub(crate) fn secret(&self) -> &str {
+        str::from_utf8(secret_in(&self.header)).unwrap_or_default()
+    }
+
     /// Whether `bytes` give this token away.
     pub(crate) fn appears_in(&self, bytes: &[u8]) -> bool {
         contains_secret(bytes, &self.header)

@@ -128,7 +128,12 @@ impl<'a> Reading<'a> {
     /// Whether the probes showed every value that both APIs have. If not, something changed between
     /// them and the query, or one API lags, and the answer could outlive the state that it shows.
     pub(super) fn agrees_with(&self, evidence: &Evidence) -> bool {
-        let mut pending = Vec::from_iter(&self.plan.fields);
+        self.comparisons(evidence).iter().all(|(_, agrees)| *agrees)
+    }
+
+    /// Each field that has a value in both APIs, and whether the probes showed all its values.
+    pub(super) fn comparisons(&self, evidence: &Evidence) -> Vec<(&'a Field, bool)> {
+        let (mut comparisons, mut pending) = (Vec::new(), Vec::from_iter(&self.plan.fields));
         while let Some(field) = pending.pop() {
             pending.extend(field.children());
             let (Kind::Equals | Kind::Count, Some(Some(shown))) =
@@ -140,17 +145,20 @@ impl<'a> Reading<'a> {
             for value in shown {
                 *unmatched.entry(value).or_default() += 1;
             }
+            let is_shown = |(value, _)| match unmatched.get_mut(&*comparable(value)) {
+                Some(count @ 1..) => {
+                    *count -= 1;
+                    true
+                }
+                _ => false,
+            };
             let answered = self
                 .values_of(field)
                 .filter(|(it, is_certain)| *is_certain && !it.is_null());
-            for (value, _) in answered {
-                match unmatched.get_mut(&*comparable(value)) {
-                    Some(count @ 1..) => *count -= 1,
-                    _ => return false,
-                }
-            }
+            let agrees = answered.map(is_shown).reduce(|one, other| one && other);
+            comparisons.extend(agrees.map(|agrees| (field, agrees)));
         }
-        true
+        comparisons
     }
 
     /// The proofs of the fields that differ in `other`. Where a list has other items, their own fields

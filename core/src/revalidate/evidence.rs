@@ -102,7 +102,7 @@ pub(super) fn gather<'a>(
 }
 
 /// The path `.`, like the empty one, is the value itself.
-fn at<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
+pub(super) fn at<'a>(document: &'a Value, path: &str) -> Option<&'a Value> {
     let mut names = path.split_terminator('/').filter(|name| *name != ".");
     names.try_fold(document, |value, name| value.get(name))
 }

@@ -9,6 +9,7 @@
 //! [`Revalidator`] decides each step, and `call::revalidating` carries it out.
 
 mod answer;
+mod comparison;
 mod credit;
 mod document;
 mod evidence;
@@ -28,6 +29,7 @@ use http::header::AGE;
 use serde_json::Value;
 
 use self::answer::{Reading, lacks_only_access};
+pub use self::comparison::{PullComparison, PullFindings};
 use self::evidence::{Documents, Evidence, Gap, Known};
 pub(crate) use self::listing::is_name;
 pub(crate) use self::plan::Plan;

@@ -101,7 +101,7 @@ impl ProbeSlot {
 
 /// Leaves out most of a document's bulk, and the signed URLs and the token that would keep a private
 /// repository's out of the cache.
-fn parse(body: &[u8]) -> Option<Value> {
+pub(super) fn parse(body: &[u8]) -> Option<Value> {
     fn trim(value: &mut Value) {
         match value {
             Value::Array(items) => items.iter_mut().for_each(trim),

@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use self::options::CallOptionsExt;
 pub use self::pacer::PacerExt;
 pub use self::usage::{FLUSHES_IN_A_ROW, UsageExt, launched, uncounted};
-pub use crate::cache::Freshness;
+pub use crate::cache::{Freshness, has_derivable_etag};
 pub use crate::call::reply::judge_whole_body;
 pub use crate::github::pool::{Pool, PoolKey};
 pub use crate::github::{relay, routes};
@@ -19,7 +19,7 @@ pub use crate::reconcile::{
 };
 pub use crate::report::usage::{BudgetHistory, BudgetPoint, Forecast, Usage, UsageStep};
 pub use crate::report::waiting::Queue;
-pub use crate::revalidate::disproved_fields;
+pub use crate::revalidate::{PullComparison, PullFindings, disproved_fields};
 pub use crate::sharing::log::Append;
 pub use crate::sharing::op::{StoreOpExt, append_of};
 pub use crate::usage::{Counts, Grouping};
@@ -69,6 +69,24 @@ pub fn tell(watch: &crate::WriteWatch, may_have_happened: bool) -> std::io::Resu
 /// Whether `bytes` give `token` away.
 pub fn reveals(bytes: &[u8], token: &Token) -> bool {
     token.appears_in(bytes)
+}
+
+/// The token itself, for a user who asked to see it.
+pub fn secret_of(token: &Token) -> &str {
+    token.secret()
+}
+
+/// The installation of an App on an organisation or a user, which it looks up with its first token.
+/// `owner` must be fit to stand in a path.
+#[cfg(feature = "app")]
+pub fn app_of_owner(app_id: u64, owner: &str, pem: &[u8]) -> Result<crate::App, crate::Error> {
+    crate::App::of_owner(app_id, owner, pem)
+}
+
+/// `None` until it has been looked up.
+#[cfg(feature = "app")]
+pub fn installation_id(app: &crate::App) -> Option<u64> {
+    app.installation_id()
 }
 
 /// Stands in for an operation that a driver has lost.

@@ -39,6 +39,9 @@ pub trait CallOptionsExt {
 
     /// Sends this token, in place of any other, if the request is to the API.
     fn token(self, token: Token) -> Self;
+
+    /// Keeps the client's own credentials from the request, even if it brings none.
+    fn decline_credentials(self) -> Self;
 }
 
 impl CallOptionsExt for CallOptions {
@@ -89,6 +92,11 @@ impl CallOptionsExt for CallOptions {
 
     fn token(mut self, token: Token) -> Self {
         self.token = Some(token);
+        self
+    }
+
+    fn decline_credentials(mut self) -> Self {
+        self.declines_credentials = true;
         self
     }
 }

@@ -1,6 +1,7 @@
 //! What all commands share, and the small commands.
 
 mod actions;
+mod apps;
 mod config;
 mod ending;
 mod help;

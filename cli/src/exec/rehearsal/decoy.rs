@@ -5,8 +5,6 @@ use std::cmp::Reverse;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use ghpace_core::unstable::{CallOptionsExt, reveals};
 use ghpace_tokio::{ApiUrl, CallOptions, Token};
 use http::header::AUTHORIZATION;
@@ -15,17 +13,11 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use crate::http_syntax::tokens_in;
+use crate::exec::environment::TOKEN_VARIABLES;
+use crate::http_syntax::{secrets_offered, tokens_in};
 use crate::relay::random_secret;
 use crate::session::Session;
 use crate::settings::Options;
-
-const TOKEN_VARIABLES: [&str; 4] = [
-    "GH_TOKEN",
-    "GITHUB_TOKEN",
-    "GH_ENTERPRISE_TOKEN",
-    "GITHUB_ENTERPRISE_TOKEN",
-];
 
 /// It has no `Debug`, since a decoy buys its real token's reads.
 pub struct Decoy {
@@ -40,7 +32,7 @@ impl Decoy {
     /// For the token that ghpace would use itself.
     pub fn of(options: &Options) -> anyhow::Result<Self> {
         let real = Session::token(options, &options.api()?)?;
-        if real.is_none() {
+        if real.is_none() && !options.names_app() {
             let message = "no token was found, so the dry run reads anonymously (60 an hour): set GH_TOKEN, or run `gh auth login`";
             options.console().warn("anonymous", message);
         }
@@ -101,12 +93,8 @@ impl Decoy {
 
     /// Gives a request that has a decoy the real token in its place, if it is for GitHub's API.
     pub fn exchange(&self, head: &mut request::Parts, api: &ApiUrl) {
-        let value = head.headers.get(AUTHORIZATION).map(|it| it.as_bytes());
-        let credential = value.and_then(|it| it.rsplit(|byte| *byte == b' ').next());
-        let credential = credential.unwrap_or_default();
-        let pair = BASE64_STANDARD.decode(credential).unwrap_or_default();
-        let secrets = Vec::from_iter(pair.splitn(2, |byte| *byte == b':').chain([credential]));
-        let options = secrets.into_iter().find_map(|it| self.options_for(it));
+        let secrets = secrets_offered(&head.headers);
+        let options = secrets.iter().find_map(|it| self.options_for(it));
         if let Some(options) = options.filter(|_| api.owns(&head.uri)) {
             head.headers.remove(AUTHORIZATION);
             head.extensions.insert(options);
@@ -135,6 +123,9 @@ impl Decoy {
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+
     use super::*;
 
     const REAL: &str = "a-real-token-of-some-length";

@@ -203,8 +203,9 @@ impl Rehearsal {
             let effect = WriteEffect::Doubtful(format!("not compared: {why}"));
             Look::Found(effect, Value::Null)
         };
+        let client = self.github.client_for(&mut head);
         let request = Request::from_parts(head, body.clone());
-        let mut response = match self.client.send(request).await {
+        let mut response = match client.send(request).await {
             Ok(response) => response,
             Err(error) => return not_compared(error.to_string()),
         };

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use ghpace_tokio::CallOptions;
 use http::Request;
 use serde_json::{Map, Value, json};
 use tokio::time::timeout;
@@ -55,7 +56,11 @@ impl Rehearsal {
 
     /// How long `/rate_limit` takes. The limiter takes the budgets from its answer.
     async fn probe(&self) -> Option<Duration> {
-        let options = self.decoy.options().max_wait(Duration::ZERO);
+        let options = match self.github.lends_app() {
+            true => CallOptions::new(),
+            false => self.decoy.options(),
+        };
+        let options = options.max_wait(Duration::ZERO);
         let request = Request::get(self.client.api().resolve("rate_limit").ok()?);
         let request = request.extension(options).body(()).ok()?;
         let began = Instant::now();

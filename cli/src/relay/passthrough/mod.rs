@@ -1,7 +1,9 @@
-//! The responder that passes each request on, with its caller's own credential.
+//! The responder that passes each request on, with its caller's own credential, or an App's
+//! that it lends.
 
 mod annotating;
 mod countdown;
+mod lending;
 mod policy;
 mod resend;
 #[cfg(test)]
@@ -19,6 +21,8 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use self::countdown::WaitDisplay;
+use self::lending::Lending;
+pub use self::lending::TOKEN_ROUTE;
 pub use self::policy::MaxWaitScope;
 use self::policy::{Abandoned, OnAnswer, OnError, ReplyPolicy};
 pub use self::resend::ResendableWrite;
@@ -32,6 +36,7 @@ const CHECK_FIRST: &str = "the write may have happened: check before you repeat 
 
 pub struct PassThrough {
     client: Client,
+    lending: Option<Lending>,
     console: Console,
     scope: MaxWaitScope,
     countdown: Arc<WaitDisplay>,
@@ -84,12 +89,21 @@ impl Responder for PassThrough {
             OnAnswer::ForbidRetryOfErrors => forbid_retry_of_errors(response).await,
         }
     }
+
+    async fn own_route(&self, name: &str, request: Request<Body>) -> Option<Response<Body>> {
+        // A real token would go on working for a caller of `serve` once the relay's had been changed.
+        let is_given = name == TOKEN_ROUTE && matches!(self.scope, MaxWaitScope::WholeRun);
+        let lending = self.lending.as_ref().filter(|_| is_given)?;
+        let (head, _) = request.into_parts();
+        Some(lending.real_token(&head.headers).await)
+    }
 }
 
 impl PassThrough {
     pub fn new(session: &Session, scope: MaxWaitScope) -> Self {
         Self {
             client: session.client.clone(),
+            lending: None,
             console: session.console.clone(),
             scope,
             countdown: WaitDisplay::new(session.console.clone()),

@@ -26,8 +26,11 @@ pub struct SpawnedWrite(ResendableWrite, JoinHandle<Sent>);
 
 impl PassThrough {
     pub(super) async fn send_once(&self, request: Request<Body>) -> Sent {
+        let (mut head, body) = request.into_parts();
+        let client = self.client_for(&mut head);
+        let request = Request::from_parts(head, body);
         let Some(write) = request.extensions().get::<ResendableWrite>().cloned() else {
-            return self.client.send(request).await;
+            return client.send(request).await;
         };
         let now = Instant::now();
         let first = self.abandoned.lock().on_request(write.fingerprint, now);
@@ -38,7 +41,7 @@ impl PassThrough {
                 sent => return sent,
             }
         }
-        let client = self.client.clone();
+        let client = client.clone();
         let task = tokio::spawn(async move { client.send(request).await });
         self.wait_for(SpawnedWrite(write, task)).await
     }

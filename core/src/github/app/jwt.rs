@@ -19,8 +19,8 @@ pub(super) struct Key(RsaKeyPair);
 impl Key {
     /// No error quotes the input.
     pub(super) fn from_pem(pem: &[u8]) -> Result<Self, Error> {
-        let pem = pem.strip_prefix("\u{feff}".as_bytes()).unwrap_or(pem);
-        let pair = match PrivateKeyDer::from_pem_slice(pem) {
+        let pem = restore_lines(&String::from_utf8_lossy(pem));
+        let pair = match PrivateKeyDer::from_pem_slice(pem.as_bytes()) {
             Ok(PrivateKeyDer::Pkcs1(der)) => RsaKeyPair::from_der(der.secret_pkcs1_der()),
             Ok(PrivateKeyDer::Pkcs8(der)) => RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()),
             _ => {
@@ -60,6 +60,17 @@ impl Key {
             .map_err(|_| unusable("signing failed"))?;
         Token::new(&format!("{signed}.{}", BASE64.encode(signature)))
     }
+}
+
+/// A key that has been through a variable or a YAML file is often quoted or indented, or has `\n` or
+/// a space in place of each line break.
+fn restore_lines(pem: &str) -> String {
+    let pem = pem.replace(r"\r", " ").replace(r"\n", " ");
+    let line = |part: &str| match part.starts_with("BEGIN ") || part.starts_with("END ") {
+        true => format!("-----{part}-----\n"),
+        false => part.split_whitespace().chain(["\n"]).collect(),
+    };
+    pem.split("-----").map(line).collect()
 }
 
 fn unusable(why: &str) -> Error {

@@ -1,5 +1,6 @@
 //! The tokens of a GitHub App's installation: when to ask for one, and how.
 
+mod installation;
 mod jwt;
 #[cfg(test)]
 mod tests;
@@ -11,7 +12,9 @@ use bytes::Bytes;
 use http::header::{ACCEPT, DATE};
 use http::{Request, Response, StatusCode};
 use serde::Deserialize;
+use serde_json::Value;
 
+use self::installation::Installation;
 use self::jwt::Key;
 use crate::github::response::text;
 use crate::unstable::CallOptionsExt;
@@ -37,7 +40,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// lock share one renewal. `now` is the wall clock, which need not be right.
 pub struct App {
     app_id: u64,
-    installation_id: u64,
+    installation: Installation,
     key: Key,
     /// GitHub's clock less ours.
     skew: i64,
@@ -80,10 +83,22 @@ impl App {
 
     /// `pem` is the App's private key, as PKCS#1 (what GitHub gives out) or PKCS#8.
     pub fn new(app_id: u64, installation_id: u64, pem: &[u8]) -> Result<Self, Error> {
+        Self::of(app_id, Installation::Id(installation_id), pem)
+    }
+
+    pub(crate) fn of_owner(app_id: u64, owner: &str, pem: &[u8]) -> Result<Self, Error> {
+        Self::of(app_id, Installation::OfOrganisation(owner.into()), pem)
+    }
+
+    pub(crate) fn installation_id(&self) -> Option<u64> {
+        self.installation.id()
+    }
+
+    fn of(app_id: u64, installation: Installation, pem: &[u8]) -> Result<Self, Error> {
         let key = Key::from_pem(pem)?;
         Ok(Self {
             app_id,
-            installation_id,
+            installation,
             key,
             skew: 0,
             is_corrected: false,
@@ -132,17 +147,17 @@ impl App {
             .repeatable(true)
             .keep_redirects(true)
             .patience(PATIENCE);
-        Request::post(format!(
-            "/app/installations/{}/access_tokens",
-            self.installation_id
-        ))
-        .header(ACCEPT, "application/vnd.github+json")
-        .extension(options.token(jwt.with_account(Account::named(&self.identity()))))
-        .body(())
-        .map(AppStep::Send)
-        .map_err(|cause| {
-            Error::new(ErrorKind::InvalidRequest, "could not ask for a token").caused_by(cause)
-        })
+        let (method, path) = self.installation.request();
+        Request::builder()
+            .method(method)
+            .uri(path)
+            .header(ACCEPT, "application/vnd.github+json")
+            .extension(options.token(jwt.with_account(Account::named(&self.identity()))))
+            .body(())
+            .map(AppStep::Send)
+            .map_err(|cause| {
+                Error::new(ErrorKind::InvalidRequest, "could not ask for a token").caused_by(cause)
+            })
     }
 
     /// Takes the outcome of [`AppStep::Send`].
@@ -156,16 +171,16 @@ impl App {
             let was_wrong = std::mem::replace(&mut self.skew, skew).abs_diff(skew) > NOTABLE_SKEW;
             self.is_corrected =
                 response.status() == StatusCode::UNAUTHORIZED && was_wrong && !was_corrected;
-            self.read_grant(now, &response)
+            self.read_answer(now, &response)
         });
         self.failure = None;
         match issued {
-            Ok(issued) => self.issued = Some(issued),
+            Ok(issued) => self.issued = issued,
             Err(_) if self.is_corrected => {}
             Err(error) => {
                 let message = format!(
-                    "App {} got no token for installation {}: {error}",
-                    self.app_id, self.installation_id
+                    "App {} got no token for {}: {error}",
+                    self.app_id, self.installation
                 );
                 self.failure = Some(Failure {
                     at: now,
@@ -182,28 +197,30 @@ impl App {
             .take_if(|issued| issued.token.header == token.header);
     }
 
-    fn read_grant(&self, now: i64, response: &Response<Bytes>) -> Result<Issued, Error> {
-        let status = response.status();
-        let refusal = |kind, hint: &str| {
-            Error::new(kind, format!("GitHub answered {}{hint}", status.as_u16()))
-        };
-        let grant: Grant = match status.as_u16() {
-            200..300 => serde_json::from_slice(response.body())
-                .map_err(|_| refusal(ErrorKind::Network, " without a token"))?,
-            401 => {
-                return Err(refusal(
-                    ErrorKind::Credential,
-                    "; check the App's id and key",
-                ));
+    /// `None` after a step of the installation's look-up.
+    fn read_answer(
+        &mut self,
+        now: i64,
+        response: &Response<Bytes>,
+    ) -> Result<Option<Issued>, Error> {
+        let (status, id) = (response.status().as_u16(), self.installation.id());
+        let body: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        if self.installation.looked_up(status, &body) {
+            return Ok(None);
+        }
+        let (kind, fault) = match (status, id.zip(Grant::deserialize(&body).ok())) {
+            (200..300, Some((id, grant))) => return self.issue(now, id, grant).map(Some),
+            (200..300, None) => (ErrorKind::Network, " without a token".into()),
+            (400..500, _) => {
+                let fault = self.installation.fault(status, &body);
+                (ErrorKind::Credential, format!(": {fault}"))
             }
-            400..500 => {
-                return Err(refusal(
-                    ErrorKind::Credential,
-                    "; check that the installation exists and is not suspended",
-                ));
-            }
-            _ => return Err(refusal(ErrorKind::Network, "")),
+            _ => (ErrorKind::Network, String::new()),
         };
+        Err(Error::new(kind, format!("GitHub answered {status}{fault}")))
+    }
+
+    fn issue(&self, now: i64, installation_id: u64, grant: Grant) -> Result<Issued, Error> {
         let expires = grant
             .expires_at
             .and_then(|time| time.parse::<jiff::Timestamp>().ok());
@@ -212,7 +229,7 @@ impl App {
                 .as_second()
                 .saturating_sub(now.saturating_add(self.skew))
         });
-        let account = Account::named(&format!("installation:{}", self.installation_id));
+        let account = Account::named(&format!("installation:{installation_id}"));
         // Without a floor, a token that seems to be born expired would be asked for without end.
         Ok(Issued {
             token: Token::new(&grant.token)?.with_account(account),
@@ -233,7 +250,7 @@ impl fmt::Debug for App {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("App")
             .field("app_id", &self.app_id)
-            .field("installation_id", &self.installation_id)
+            .field("installation", &self.installation)
             .finish_non_exhaustive()
     }
 }
