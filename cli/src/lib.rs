@@ -48,6 +48,7 @@ mod credentials;
 mod dashboard;
 #[doc(hidden)]
 pub mod description;
+mod doctor;
 mod exec;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]

@@ -4,6 +4,7 @@ mod api;
 mod batch;
 mod cache;
 mod dashboard;
+mod doctor;
 mod exec;
 mod help;
 mod journal;
@@ -83,6 +84,8 @@ pub enum Command {
     Status(status::Args),
     /// Serve a page of budgets, who spends them, and what is waiting
     Dashboard(dashboard::Args),
+    /// Check the token, the store, gh, and what ghpace assumes of your GitHub
+    Doctor(doctor::Args),
     /// Manage the cache of answers
     #[command(subcommand, after_help = cache::EXAMPLES)]
     Cache(cache::Command),
@@ -123,6 +126,7 @@ impl Command {
             Self::Token => token::run(options).await,
             Self::Status(args) => status::run(args, options).await,
             Self::Dashboard(args) => dashboard::run(args, options).await,
+            Self::Doctor(args) => doctor::run(args, options).await,
             Self::Cache(command) => cache::run(command, options),
             Self::Sandbox { listen } => sandbox::run(listen, options).await,
             Self::Completions { shell } => manual::completions(shell),

@@ -309,6 +309,10 @@ impl Options {
         Ok(limit.into_iter().fold(store, Store::with_cache_limit))
     }
 
+    pub fn uses_default_store(&self) -> bool {
+        self.store.is_none() && !self.sandbox
+    }
+
     /// The user did not choose this file, so if it is not a store, the work goes on in memory.
     fn default_store(&self) -> Result<Store, ghpace_store::Error> {
         let trouble = match etcetera::choose_base_strategy() {

@@ -8,7 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
 pub use self::fallback::run_gh_directly;
 use self::place::Places;
@@ -68,6 +68,22 @@ pub fn remove() -> anyhow::Result<()> {
         print(&delete(&shim, &places)?)?;
     }
     print("gh no longer goes through ghpace. In a shell that is already open, run `hash -r`.\n")
+}
+
+/// The shim, if one is installed. It is an error if `gh` would not go through ghpace even so.
+pub fn check() -> anyhow::Result<Option<PathBuf>> {
+    let Some(shim) = Places::find().ok().and_then(|it| it.installed().next()) else {
+        return Ok(None);
+    };
+    let name = shim.display();
+    if let Some((file, line)) = place::path_line(&shim) {
+        bail!("{name} is not the first gh on the PATH; add this to {file}: {line}");
+    }
+    if let Some(gone) = script::program_of(&shim).filter(|it| !gh::is_program(it)) {
+        let gone = gone.display();
+        bail!("{name} runs {gone}, which is gone; run `ghpace shim install` again");
+    }
+    Ok(Some(shim))
 }
 
 /// Returns the lines that tell the user of it.

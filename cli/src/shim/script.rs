@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 
@@ -36,6 +36,13 @@ exec {gh} "$@"
     file.as_file().sync_all()?;
     // It is closed first, since a file that is open for writing cannot be run.
     Ok(file.into_temp_path().persist(shim)?)
+}
+
+/// The ghpace that a shim runs.
+pub fn program_of(shim: &Path) -> Option<PathBuf> {
+    let text = fs::read_to_string(shim).ok()?;
+    let rest = text.strip_prefix(SHIM_HEADER)?.strip_prefix("[ -x '")?;
+    Some(rest.split_once("' ] && ")?.0.replace(r"'\''", "'").into())
 }
 
 /// `text` as one word of a POSIX shell.

@@ -18,7 +18,7 @@ const PARTS: [(&str, &str); 5] = [
     (
         "its own fields",
         "id number title body state isDraft headRefName headRefOid baseRefName baseRefOid mergeable \
-         url updatedAt closedAt mergedAt locked authorAssociation maintainerCanModify additions \
+         url updatedAt closedAt mergedAt authorAssociation maintainerCanModify additions \
          labels(first: 100) { totalCount nodes { name color description } } \
          assignees(first: 100) { totalCount } milestone { title description }",
     ),
@@ -87,10 +87,12 @@ impl PullComparison {
     /// A path to read, and to pass to [`Self::probed`].
     pub fn next_probe(&self) -> Option<String> {
         let unread = |(_, plan): &(_, Plan)| match self.evidence(plan) {
-            Err(Gap::Unread(paths)) => paths.into_iter().next(),
-            _ => None,
+            Err(Gap::Unread(paths)) => paths,
+            _ => Vec::new(),
         };
-        let next = self.parts.iter().find_map(unread);
+        // One long list must not use up the probes of the others.
+        let is_later_page = |path: &String| path.contains("&page=") && !path.ends_with("&page=1");
+        let next = self.parts.iter().flat_map(unread).min_by_key(is_later_page);
         next.filter(|_| self.documents.len() < MAX_PROBES)
     }
 

@@ -3,6 +3,8 @@
 mod actions;
 mod apps;
 mod config;
+#[cfg(unix)]
+mod doctor;
 mod ending;
 mod help;
 mod state;
