@@ -3,13 +3,20 @@
 use std::cell::RefCell;
 use std::env;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow};
+use futures_util::future::BoxFuture;
 use ghpace_core::unstable::app_of_owner;
-use ghpace_tokio::{ApiUrl, App, AppCredentials, Builder, Error, Token, unstable};
+use ghpace_tokio::{
+    ApiUrl, App, AppCredentials, BoxError, Builder, Credentials, Error, ErrorKind, Token, unstable,
+};
 
 use crate::settings::{APP_KEY_VARIABLE, NamedApp, NamedInstallation, Options};
-use crate::ui::usage;
+use crate::ui::{Console, usage};
+
+/// The App gives its last failure again for this long.
+const RENEWAL_RETRY: Duration = Duration::from_secs(10);
 
 /// The user's token for `api`, and the variable or the command that gave it.
 pub fn user_token(api: &ApiUrl) -> anyhow::Result<Option<(Token, String)>> {
@@ -36,7 +43,9 @@ pub struct Installation {
     pub id: u64,
     /// If the user named it by that.
     pub owner: Option<String>,
-    pub credentials: AppCredentials,
+    credentials: AppCredentials,
+    max_wait: Duration,
+    console: Console,
 }
 
 impl Installation {
@@ -57,6 +66,8 @@ impl Installation {
             id: id.ok_or_else(|| anyhow!("GitHub did not name the installation"))?,
             owner,
             credentials,
+            max_wait: options.max_wait,
+            console: options.console().clone(),
         })
     }
 
@@ -66,7 +77,31 @@ impl Installation {
     }
 
     /// A token that is good now.
-    pub async fn token(&self) -> Result<Token, Error> {
+    pub async fn current_token(&self) -> Result<Token, Error> {
         unstable::current_token(&self.credentials).await
+    }
+}
+
+/// A request that gets no token ends its run, so an outage at a renewal is waited out like any other.
+impl Credentials for Installation {
+    fn token(&self) -> BoxFuture<'_, Result<Token, BoxError>> {
+        let (began, mut has_told) = (Instant::now(), false);
+        Box::pin(async move {
+            loop {
+                let error = match self.current_token().await {
+                    Ok(token) => return Ok(token),
+                    Err(error) => error,
+                };
+                let is_out_of_time = began.elapsed() + RENEWAL_RETRY > self.max_wait;
+                if error.kind() == ErrorKind::Credential || is_out_of_time {
+                    return Err(error.into());
+                }
+                if !std::mem::replace(&mut has_told, true) {
+                    let message = format!("{error}; asking again for up to --max-wait");
+                    self.console.warn("app_renewal", &message);
+                }
+                tokio::time::sleep(RENEWAL_RETRY).await;
+            }
+        })
     }
 }

@@ -111,7 +111,7 @@ impl Session {
         let mut app = None;
         match login {
             Login::App(installation) => {
-                builder = builder.credentials(installation.credentials.clone());
+                builder = builder.credentials(installation.clone());
                 app = Some(installation);
             }
             Login::User => match Self::token(options, api)? {

@@ -26,7 +26,7 @@ pub async fn run(options: &Options) -> anyhow::Result<Exit> {
         Some(app) => {
             let github = GitHub::of(options)?;
             let installation = Installation::log_in(app, options, &github.api).await?;
-            secret_of(&installation.token().await?).to_owned()
+            secret_of(&installation.current_token().await?).to_owned()
         }
         None if options.lent_app().is_some() => ask_relay(options).await?,
         None => {

@@ -117,7 +117,7 @@ async fn find_login(options: &Options, api: &ApiUrl) -> anyhow::Result<(Token, S
     if let Some(app) = options.app()? {
         let app = Installation::log_in(app, options, api).await?;
         let source = format!("App {}, installation {}", app.app_id, app.id);
-        return Ok((app.token().await?, source));
+        return Ok((app.current_token().await?, source));
     }
     let found = match options.sandbox {
         true => Session::token(options, api)?.map(|token| (token, "--sandbox".into())),

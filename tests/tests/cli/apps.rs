@@ -295,13 +295,17 @@ fn a_script_settles_a_lost_write_and_a_dry_run_looks_as_the_app() {
 
 #[cfg(unix)]
 #[test]
-fn a_childs_token_outlasts_the_installations() {
+fn a_childs_token_outlasts_the_installations_and_an_outage_at_its_renewal() {
     let (sandbox, program) = installed();
     // The shortest life that is believed. A token is renewed after half of it.
     sandbox.model().options_mut().token_lifetime = Duration::from_secs(20);
     let script =
         format!(r#"while "$GHPACE" api {VAULT}/issues -q length && read -r _; do :; done"#);
-    let mut command = exec(&program, "", &script);
+    let outage = Action::json(503, &[], &json!({}));
+    sandbox
+        .model()
+        .script("/access_tokens", [Action::Serve, outage]);
+    let mut command = exec(&program, "--retries 0", &script);
     let mut child = command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -317,6 +321,7 @@ fn a_childs_token_outlasts_the_installations() {
         writeln!(child.stdin.as_ref().unwrap()).unwrap();
     }
     assert!(child.wait().unwrap().success());
+    assert_eq!(tokens_at(&sandbox, "/access_tokens").len(), 3);
     assert_eq!(BTreeSet::from_iter(tokens_at(&sandbox, VAULT)).len(), 2);
     assert_eq!(sandbox.model().quota_of("installation-2"), 1);
 }

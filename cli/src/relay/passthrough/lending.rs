@@ -71,7 +71,7 @@ impl Lending {
             let why = "this needs the GH_TOKEN that `ghpace exec` set";
             return reply::error(StatusCode::UNAUTHORIZED, why);
         }
-        let mut response = match self.installation.token().await {
+        let mut response = match self.installation.current_token().await {
             Ok(token) => reply::json(StatusCode::OK, &json!({ "token": secret_of(&token) })),
             Err(error) => reply::error(StatusCode::BAD_GATEWAY, &error.to_string()),
         };
