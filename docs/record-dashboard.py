@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Regenerates dashboard.png from real counts. It needs faketime and Chromium, and takes a minute or two.
+"""Regenerates dashboard.png from real counts. It needs faketime, and takes a minute or two.
 
+    .ci/dashboard --prepare
     docs/record-dashboard.py target/release/ghpace
 
 Made-up callers work against the sandbox for an hour, on a clock that skips the rest of each minute.
@@ -10,6 +11,7 @@ import json
 import math
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -19,10 +21,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 PICTURE = Path(__file__).resolve().parent / "dashboard.png"
-WIDTH, HEIGHT = 1180, 1190
 TOKEN = "demo.1"
 # The first request starts each budget's hour, so this puts a reset on either side of the present.
 SECONDS_BEFORE = 92 * 60
+# The page, down to the end of its callers.
+PHOTOGRAPH = """
+const [executablePath, url, path] = process.argv.slice(1);
+const args = ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+require("playwright-core").chromium.launch({ executablePath, args }).then(async (browser) => {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 1600 } });
+  await page.goto(url);
+  const { y, height } = await page.locator("#callers").boundingBox();
+  await page.screenshot({ path, clip: { x: 0, y: 0, width: 1280, height: y + height + 14 } });
+  await browser.close();
+});
+"""
 
 Step = dict[str, object]
 
@@ -108,11 +121,10 @@ class Recording(ExitStack):
         self.start("batch", self.plan(comments), "--caller", "stale-bot", "--notify-spacing", "20s")
 
     def photograph(self) -> None:
-        flags = ["--headless", "--disable-gpu", "--hide-scrollbars", "--no-first-run", "--disable-background-networking"]
-        flags += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={self.home}/chromium"]
-        flags += ["--virtual-time-budget=1500", f"--window-size={WIDTH},{HEIGHT}", f"--screenshot={PICTURE}"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-        subprocess.run(["chromium", *flags, self.serve("dashboard")], stderr=subprocess.DEVNULL, check=True)
+        tools = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ghpace-ci"
+        environment = os.environ | {"NODE_PATH": str(tools / "dashboard/node_modules")}
+        words = [shutil.which("chromium") or "chromium", self.serve("dashboard"), str(PICTURE)]
+        subprocess.run(["node", "-e", PHOTOGRAPH, *words], env=environment, check=True)
 
 
 if __name__ == "__main__":
