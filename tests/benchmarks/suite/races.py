@@ -3,13 +3,10 @@
 import shutil
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from .stage import CHECKOUT, GHPACE, TARGET, Stage
+from .stage import CLIENTS, GHPACE, PEERS, Stage
 
-CLIENTS = TARGET / "clients"
-PEERS = CHECKOUT / "tests/benchmarks/peers"
 COMMANDS = {
     "ghpace": [GHPACE, "batch"],
     "Octokit": ["node", str(CLIENTS / "race.mjs")],
@@ -64,16 +61,9 @@ def run(race: Race, command: list[str]) -> str:
 
 
 def every_race(_: Stage) -> None:
-    subprocess.run([CHECKOUT / ".ci/clients", CLIENTS], check=True)
     # Node looks for Octokit beside the script.
     shutil.copy(PEERS / "with_octokit.mjs", CLIENTS / "race.mjs")
-    with ThreadPoolExecutor(len(RACES) * len(COMMANDS)) as pool:
-        results = {
-            # Writers mostly sleep, so they all run at once. Readers need the processor, so their times say little.
-            name: {client: pool.submit(run, race, command) for client, command in COMMANDS.items()}
-            for name, race in RACES.items()
-        }
-        for name, clients in results.items():
-            print(name)
-            for client, result in clients.items():
-                print(f"  {client}: {result.result()}", flush=True)
+    for name, race in RACES.items():
+        print(name)
+        for client, command in COMMANDS.items():
+            print(f"  {client}: {run(race, command)}", flush=True)

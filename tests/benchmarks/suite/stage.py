@@ -13,6 +13,8 @@ CHECKOUT = Path(__file__).resolve().parents[3]
 TARGET = CHECKOUT / os.environ.get("CARGO_TARGET_DIR", "target")
 RELEASE = TARGET / "release"
 GHPACE = str(RELEASE / "ghpace")
+CLIENTS = TARGET / "clients"
+PEERS = CHECKOUT / "tests/benchmarks/peers"
 TOKEN = "benchmark.1"
 
 
@@ -23,9 +25,9 @@ class Server(NamedTuple):
     def connect(self) -> HTTPConnection:
         return HTTPConnection(self.url.removeprefix("http://"))
 
-    def ask(self, path: str, body: object = None) -> Any:
+    def ask(self, path: str, body: object = None, method: str = "POST") -> Any:
         connection = self.connect()
-        method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
+        method, text = ("GET", None) if body is None else (method, json.dumps(body))
         connection.request(method, path, text, {"Authorization": f"token {TOKEN}"})
         return json.loads(connection.getresponse().read() or "null")
 

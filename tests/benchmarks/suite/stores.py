@@ -7,7 +7,9 @@ import threading
 import time
 from pathlib import Path
 from statistics import median
+from tempfile import mkdtemp
 
+from .races import Race
 from .stage import GHPACE, Stage
 
 FAR_LIMITS = ["--rest-points", "100000000", "--progress", "none"]
@@ -74,7 +76,7 @@ def clear(stage: Stage) -> None:
 
 def distant_redis(stage: Stage, round_trip: float) -> str:
     """The URL of a new Redis, behind a proxy that delays each direction by half of `round_trip`."""
-    path = str(stage.home / "redis")
+    path = f"{mkdtemp(dir=stage.home)}/redis"
     stage.start(["redis-server", "--port", "0", "--unixsocket", path, "--save", "", "--logfile", "/dev/null"])
     listener = socket.create_server(("127.0.0.1", 0))
 
@@ -98,16 +100,29 @@ def distant_redis(stage: Stage, round_trip: float) -> str:
     return url
 
 
-def distance(stage: Stage) -> None:
-    github = stage.github(LATENCY)
-    store = ["--store", distant_redis(stage, 0.03)]
-    seconds = median(stage.cost([GHPACE, "api", f"repos/acme/r{number}", *store])[0] for number in range(11))
-    print(f"one call, with Redis 30 ms away and GitHub 50 ms: {seconds:.2f} s")
-    began = time.monotonic()
+def fleet(stage: Stage, store: str, plans: list[list[dict[str, object]]]) -> str:
+    """One worker for each plan, on a sandbox of their own."""
+    github, began = stage.github(LATENCY), time.monotonic()
     workers = []
-    for worker in range(16):
-        plan = stage.plan(f"{worker}", [{"path": f"/repos/acme/r{worker}/pulls/{number + 1}"} for number in range(50)])
-        command = [GHPACE, "batch", plan, *store, "--progress", "none"]
+    for worker, lines in enumerate(plans):
+        command = [GHPACE, "batch", stage.plan(f"{worker}", lines), "--store", store, "--progress", "none"]
         workers.append(subprocess.Popen(command, env=stage.environment, stdout=subprocess.DEVNULL))
-    assert [worker.wait() for worker in workers] == [0] * 16
-    print(f"16 workers, 800 reads: {time.monotonic() - began:.1f} s; {github.ask('/_sandbox/summary')}")
+    assert not any([worker.wait() for worker in workers])
+    return f"{time.monotonic() - began:.1f} s, {github.ask('/_sandbox/summary')['trips']} trips"
+
+
+def distance(stage: Stage) -> None:
+    """GitHub is 50 ms away throughout. The baseline is a Redis on the same machine."""
+    for milliseconds in (0, 30):
+        stage.github(LATENCY)
+        store = distant_redis(stage, milliseconds / 1000)
+        calls = [[GHPACE, "api", f"repos/acme/r{number}", "--store", store] for number in range(11)]
+        print(f"one call, Redis at {milliseconds} ms: {median(stage.cost(call)[0] for call in calls):.2f} s")
+        plans: list[list[dict[str, object]]] = [
+            [{"path": f"/repos/acme/r{worker}/pulls/{number + 1}"} for number in range(50)] for worker in range(16)
+        ]
+        print(f"16 workers, 800 reads, Redis at {milliseconds} ms: {fleet(stage, store, plans)}", flush=True)
+    for milliseconds in (0, 50):
+        store, race = distant_redis(stage, milliseconds / 1000), Race(workers=32, writes_each=6)
+        plans = [race.plan(worker) for worker in range(race.workers)]
+        print(f"32 workers, 192 writes, Redis at {milliseconds} ms: {fleet(stage, store, plans)}", flush=True)
