@@ -74,10 +74,13 @@ def callers(stage: Stage) -> None:
 
 class LargeAnswers(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
-    body = b'"' + b"x" * (ANSWER_BYTES - 2) + b'"'
+
+    @staticmethod
+    def body(path: str) -> bytes:
+        return f'"{path}'.encode().ljust(ANSWER_BYTES - 1, b"x") + b'"'
 
     def do_GET(self) -> None:
-        body = b"" if self.headers["If-None-Match"] else self.body
+        body = b"" if self.headers["If-None-Match"] else self.body(self.path)
         self.send_response_only(200 if body else 304)
         for name, value in {"Content-Type": "application/json", "ETag": '"1"', "Content-Length": len(body)}.items():
             self.send_header(name, str(value))
@@ -95,15 +98,17 @@ def slow_clients(stage: Stage) -> None:
     for count in (100, CALLERS):
         flags = f"--api-url http://127.0.0.1:{github.server_port} --store {stage.home}/{count} --rest-points 100000"
         relay = stage.serve(f"serve {flags}")
-        connections = [relay.connect() for _ in range(count)]
+        connections, began = [relay.connect() for _ in range(count)], time.monotonic()
         for number, connection in enumerate(connections):
             connection.connect()
             connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1 << 16)
             headers = {"Authorization": f"token {TOKEN}", "Prefer": "wait=900"}
             connection.request("GET", f"/repos/acme/r{number % 50}", headers=headers)
         answers = [connection.getresponse() for connection in connections]
-        assert {answer.status for answer in answers} == {200} and answers[-1].read() == LargeAnswers.body
-        print(f"{count:,} slow clients of {ANSWER_BYTES:,} bytes: {relay.mebibytes('VmHWM'):.0f} MiB")
+        assert {answer.status for answer in answers} == {200}
+        assert answers[-1].read() == LargeAnswers.body("/repos/acme/r49")
+        seconds = time.monotonic() - began
+        print(f"{count:,} slow clients of {ANSWER_BYTES:,} bytes: {relay.mebibytes('VmHWM'):.0f} MiB, in {seconds:.0f} s")
         for connection in connections:
             connection.close()
 
