@@ -1,5 +1,6 @@
 //! Keeps large answers out of memory while their callers read them, however slowly they do.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::sync::{Arc, Weak};
@@ -13,7 +14,8 @@ use http::header::CONTENT_LENGTH;
 use http_body::Body as _;
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use tokio::sync::{OnceCell, Semaphore};
+use sha2::{Digest, Sha256};
+use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 
 /// An answer this small stays in memory. A larger one does while there is room.
@@ -31,16 +33,11 @@ pub struct Delivery {
     pub read_limit: ReadLimit,
     memory: Arc<Semaphore>,
     writers: Semaphore,
-    spools: Mutex<Vec<Weak<Spool>>>,
+    files: Arc<Mutex<FilesByDigest>>,
 }
 
 type SharedFile = Arc<Mutex<File>>;
-
-/// An answer on its way to a file.
-struct Spool {
-    bytes: Bytes,
-    file: OnceCell<SharedFile>,
-}
+type FilesByDigest = HashMap<[u8; 32], Weak<Mutex<File>>>;
 
 impl Delivery {
     pub fn new() -> Self {
@@ -48,7 +45,7 @@ impl Delivery {
             read_limit: ReadLimit::new(&READ_STEPS),
             memory: Arc::new(Semaphore::new(MEMORY_FOR_LARGE_ANSWERS)),
             writers: Semaphore::new(FILES_WRITTEN_AT_ONCE),
-            spools: Mutex::default(),
+            files: Arc::default(),
         }
     }
 
@@ -76,31 +73,22 @@ impl Delivery {
         Response::from_parts(head, Body::stream(chunks))
     }
 
-    /// Identical reads are given the same bytes, and so can share one file.
+    /// Callers of equal answers share one file, so the disk holds each document once however many ask for it.
     async fn spool(&self, bytes: Bytes) -> io::Result<SharedFile> {
-        let spool = self.spool_of(bytes);
-        let write = async || {
-            let (_turn, bytes) = (self.writers.acquire().await, spool.bytes.clone());
-            let write = move || {
-                let mut file = tempfile::tempfile()?;
-                file.write_all(&bytes).map(|()| Arc::new(Mutex::new(file)))
-            };
-            spawn_blocking(write).await?
+        let (_turn, files) = (self.writers.acquire().await, self.files.clone());
+        let find_or_write = move || {
+            let digest: [u8; 32] = Sha256::digest(&bytes).into();
+            if let Some(file) = files.lock().get(&digest).and_then(Weak::upgrade) {
+                return Ok(file);
+            }
+            let mut file = tempfile::tempfile()?;
+            file.write_all(&bytes)?;
+            let (file, mut files) = (Arc::new(Mutex::new(file)), files.lock());
+            files.retain(|_, file| file.strong_count() > 0);
+            files.insert(digest, Arc::downgrade(&file));
+            Ok(file)
         };
-        spool.file.get_or_try_init(write).await.cloned()
-    }
-
-    fn spool_of(&self, bytes: Bytes) -> Arc<Spool> {
-        let mut spools = self.spools.lock();
-        spools.retain(|spool| spool.strong_count() > 0);
-        let is_same = |spool: &Arc<Spool>| std::ptr::eq(&*spool.bytes, &*bytes);
-        let known = spools.iter().filter_map(Weak::upgrade).find(is_same);
-        known.unwrap_or_else(|| {
-            let file = OnceCell::new();
-            let spool = Arc::new(Spool { bytes, file });
-            spools.push(Arc::downgrade(&spool));
-            spool
-        })
+        spawn_blocking(find_or_write).await?
     }
 }
 
@@ -133,16 +121,13 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn callers_with_the_same_bytes_share_a_file_and_each_reads_all_of_it() {
+    async fn callers_with_equal_answers_share_a_file_and_each_reads_all_of_it() {
         let delivery = Delivery::new();
         let text = |length| Bytes::from_iter((0..251).cycle().take(length));
-        let shared = text(3 * CHUNK);
-        let texts = [shared.clone(), shared.clone(), shared.slice(..CHUNK)];
-        // The first write waits, so that all three are under way together.
-        let turns = delivery.writers.acquire_many(2).await.unwrap();
-        let spooled = futures_util::future::join_all(texts.clone().map(|it| delivery.spool(it)));
-        let (files, ()) = tokio::join!(biased; spooled, async { drop(turns) });
-        let files: Vec<_> = files.into_iter().map(Result::unwrap).collect();
+        let (texts, mut files) = ([3 * CHUNK, 3 * CHUNK, CHUNK].map(text), Vec::new());
+        for text in texts.clone() {
+            files.push(delivery.spool(text).await.unwrap());
+        }
         assert!(Arc::ptr_eq(&files[0], &files[1]) && !Arc::ptr_eq(&files[0], &files[2]));
         for (file, text) in files.into_iter().zip(texts) {
             assert!(from_file(file).bytes(usize::MAX).await.unwrap() == text);

@@ -73,8 +73,9 @@ struct Progress {
     /// It has changed what other processes must know, and has not yet told the store.
     has_unsent_changes: bool,
     has_retried_store: bool,
-    /// How often it has waited for memory in which to load a cached answer.
+    /// How often it has waited for memory in which to load a cached answer, since any was released.
     memory_polls: u32,
+    memory_releases_seen: usize,
     /// The latest write that was known when the request left.
     last_write: Option<Moment>,
     /// To be shown before the next command.
@@ -110,6 +111,7 @@ impl SingleCall {
                 has_unsent_changes: false,
                 has_retried_store: false,
                 memory_polls: 0,
+                memory_releases_seen: 0,
                 last_write: None,
                 warnings: Vec::new(),
             },

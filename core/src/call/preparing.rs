@@ -17,7 +17,8 @@ use crate::time::SECOND;
 use crate::{Answer, Command, Error, ErrorKind, Fault, Limit, Outcome, Receipt, Source};
 
 const MEMORY_POLL: Duration = Duration::from_millis(50);
-/// After this many, which is 5 s, a cached answer that finds no room is a miss.
+/// After this many, which is 5 s, in which no memory was released, a cached answer that finds no room is
+/// a miss. While the line moves it is better to wait, since a miss costs quota and as much memory.
 const MEMORY_POLLS: u32 = 100;
 
 impl Step<'_> {
@@ -115,6 +116,10 @@ impl Step<'_> {
     }
 
     pub(super) fn wait_for_memory(&mut self) -> Transition {
+        let releases = self.engine.memory.releases();
+        if std::mem::replace(&mut self.progress.memory_releases_seen, releases) != releases {
+            self.progress.memory_polls = 0;
+        }
         self.progress.memory_polls += 1;
         self.sleep(Sleeper::AwaitingMemory(self.now + MEMORY_POLL))
     }

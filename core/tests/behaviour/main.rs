@@ -16,6 +16,7 @@ mod hidden_limits;
 mod identities;
 mod looking;
 mod lost_time;
+mod memory;
 mod outages;
 mod pacing;
 mod priorities;

@@ -135,6 +135,13 @@ impl Harness {
         }
     }
 
+    /// As `take`, but also drops the call, with all that it holds.
+    pub fn finish(&mut self, task: usize) -> Result<Response<Bytes>, Error> {
+        let unused = super::get("/").into_parts().0;
+        self.tasks[task].call = self.pacer.begin(unused, Payload::Bytes(&[]));
+        self.take(task)
+    }
+
     /// A call holds on to its identity's state until it is dropped.
     pub fn drop_last_call(&mut self) {
         self.tasks.pop();
