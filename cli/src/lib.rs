@@ -20,12 +20,14 @@
 //! | `relay/` | The HTTP server. A `Responder` answers its requests: `passthrough/`, or a team. `intercept/` is its HTTPS proxy. |
 //! | `shim/` | The script named `gh` that `ghpace shim` installs |
 //! | `dashboard/` | The page of budgets, spending and waits |
+//! | `doctor/` | `ghpace doctor`: one check for each assumption |
+//! | `credentials.rs` | The user's token, or an App's |
 //! | `session.rs`, `status/` | A client set up from the options, and a view of its store |
 //! | `member/` | Joining a team's relay, and asking it first |
 //! | `team_protocol/` | What a member and a team's relay must agree on: the allowed reads, paths and headers |
 //! | `sandbox/` | The stand-in for GitHub. It shares no logic of limits with the core. |
 //! | `settings/` | Options shared by commands, from flags, the environment and the file |
-//! | `ui/` | Messages, the countdown, Ctrl-C, exit codes and the man page |
+//! | `ui/` | Messages, the countdown, Ctrl-C, exit codes and the man page. `actions/` reports to GitHub Actions. |
 //! | `description/` | GitHub's schemas, which only the sandbox and the check of a plan load |
 //! | `gh_config.rs` | gh's own configuration and logins |
 //! | `http_syntax.rs` | Header lists, escaping and token prefixes. It imports no other module. |
