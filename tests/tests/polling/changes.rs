@@ -178,6 +178,11 @@ fn change(rig: &mut Rig, kind: usize, dice: &mut Rng) -> String {
 /// Returns the kinds of change that altered some answer.
 fn poll_through_changes(seed: u64) -> Vec<usize> {
     let (mut rig, mut dice) = (Rig::new(), Rng::with_seed(seed));
+    // The sandbox makes up a review that is edited but does not exist, and its two APIs then disagree.
+    for pull in [3, 4] {
+        let review = json!({"body": "First", "event": "COMMENT"});
+        rig.act(&format!("POST /pulls/{pull}/reviews"), review);
+    }
     let named = json_of(&rig.ask(&in_repo(TITLE)));
     let id = named["data"]["repository"]["pullRequest"]["id"]
         .as_str()
