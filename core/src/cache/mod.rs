@@ -243,6 +243,11 @@ impl Lookup {
         Some((entry, answer))
     }
 
+    /// A call that waits holds no answer, which may be large. It loads one again before it is sent.
+    pub(crate) fn drop_candidate(&mut self) {
+        self.candidate = None;
+    }
+
     /// Whether an entry from an earlier release would be kept, and revalidated, today.
     fn passes_checks(
         &self,

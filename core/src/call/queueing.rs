@@ -62,6 +62,9 @@ impl Step<'_> {
         rank: Option<Rank>,
         is_synced: bool,
     ) -> Transition {
+        if let Some(lookup) = &mut self.request.lookup {
+            lookup.drop_candidate();
+        }
         let place = place.unwrap_or_else(|| {
             let demand = self.demand(Mode::Alone);
             self.ledger().last_account = Some(demand.account);

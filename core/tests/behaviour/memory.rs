@@ -52,3 +52,18 @@ fn a_read_goes_without_its_cached_answer_if_no_room_is_released() {
     assert_eq!(conditional_requests(&harness), [true, false]);
     assert_eq!(harness.send_times(), [1, 6]);
 }
+
+#[test]
+fn a_read_that_waits_in_line_holds_no_answer() {
+    let mut harness = with_large_answers(2, 0);
+    harness.script([pause(30)]);
+    let read = |number| get(&format!("/repos/o/r{number}"));
+    harness.start(read(0));
+    harness.pass(secs(1));
+    let fresh = harness.start(read(1).with("cache-control", "max-age=60"));
+    harness.pass(millis(1));
+    assert_eq!(
+        receipt(&harness.take(fresh).unwrap()).source(),
+        ghpace_core::Source::Hit
+    );
+}
