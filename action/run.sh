@@ -4,7 +4,8 @@
 # shellcheck source-path=SCRIPTDIR
 . "$GITHUB_ACTION_PATH/action/common.sh"
 
-[ -z "$JOURNAL_FOLDER" ] || export GHPACE_JOURNAL=$PWD/$JOURNAL_FOLDER/journal
+journal=${JOURNAL_FOLDER:+$PWD/$JOURNAL_FOLDER/journal}
+[ -z "$journal" ] || export GHPACE_JOURNAL=$journal
 script=$root/script.sh
 printf '%s\n' "$INPUT_RUN" > "$script"
 unset INPUT_RUN JOURNAL_FOLDER
@@ -26,4 +27,10 @@ group=$!
 set +m
 trap 'exit 130' INT TERM
 trap end_group EXIT
-wait "$group"
+code=0
+wait "$group" || code=$?
+# Unlike ghpace's other variables, this one does nothing by itself.
+if [ -n "$journal" ] && [ ! -e "$journal" ]; then
+    echo "::warning title=ghpace::No journal was written, so a re-run would repeat any writes. Pass --journal \"\$GHPACE_JOURNAL\"."
+fi
+exit "$code"

@@ -15,8 +15,8 @@ use ghpace_tokio::{
 use crate::settings::{APP_KEY_VARIABLE, NamedApp, NamedInstallation, Options};
 use crate::ui::{Console, usage};
 
-/// The App gives its last failure again for this long.
-const RENEWAL_RETRY: Duration = Duration::from_secs(10);
+/// How often the App is asked in an outage. It decides for itself when to ask GitHub again.
+const RENEWAL_RETRY: Duration = Duration::from_secs(1);
 
 /// The user's token for `api`, and the variable or the command that gave it.
 pub fn user_token(api: &ApiUrl) -> anyhow::Result<Option<(Token, String)>> {

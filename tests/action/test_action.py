@@ -109,6 +109,11 @@ class ActionTest(unittest.TestCase):
         self.assertEqual((self.github("writes"), self.github("not_modified")), (20, 1))
         self.assertIn("starts afresh", self.succeeds(self.job(), {"run": "true", "journal": "8"}).log)
 
+    def test_a_script_that_leaves_its_journal_unused_is_warned(self):
+        self.fails(self.job(), SYNC | {"run": "ghpace batch plan; false"}, "No journal was written")
+        for inputs in (SYNC | {"run": f"{SYNC['run']} --skip-unchanged"}, {"run": READ}):
+            self.assertNotIn("No journal was written", self.succeeds(self.job(), inputs).log)
+
     def test_a_cancelled_run_is_resumed_by_another(self):
         inputs = SYNC | {"run": f"{SYNC['run']}\necho after"}
         self.fails(self.job(), inputs, "interrupted", Interruption(lambda: self.github("writes") >= 3))

@@ -3,18 +3,18 @@
 use std::env;
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
 
 use super::{Cli, help};
 use crate::exec;
-use crate::settings::{ConfigFile, Priority, map_keys};
+use crate::settings::{APP_KEY_VARIABLE, ConfigFile, Priority, map_keys};
 use crate::shim;
 use crate::ui::{Console, Exit, ProgressForm};
 
 /// Help and errors are printed here.
 pub fn read() -> Result<Cli, Exit> {
-    parse().map_err(|error| {
+    parse().map_err(without_key).map_err(|error| {
         let usage = error.downcast_ref::<clap::Error>();
         if let Some(help) = usage.filter(|usage| !usage.use_stderr()) {
             drop(help.print());
@@ -27,11 +27,21 @@ pub fn read() -> Result<Cli, Exit> {
             Some(usage) => console.error("usage", usage.to_string().trim()),
             None => console.error("usage", &format!("{error:#}")),
         }
-        if !may_be_rehearsal() {
+        if !may_be_rehearsal() && !file_may_name_app() {
             shim::run_gh_directly(&console);
         }
         Exit::Usage
     })
+}
+
+/// An error quotes the word that it is about, which may be a key that was given in the wrong place.
+fn without_key(error: anyhow::Error) -> anyhow::Error {
+    match format!("{error:#}").contains("PRIVATE KEY-----") {
+        true => anyhow!(
+            "no option takes a key's text: give --app-key-file, or put the PEM in {APP_KEY_VARIABLE}"
+        ),
+        false => error,
+    }
 }
 
 /// The file's settings become defaults only in a second pass, so that help never shows them.
@@ -88,10 +98,8 @@ fn with_environment(command: Command) -> Command {
 
 /// Parsing stops at its first error, which may come before `--progress`.
 fn progress_form() -> Option<String> {
-    unparsed_value("--progress", "GHPACE_PROGRESS").or_else(|| {
-        let named = unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from);
-        ConfigFile::find(named).ok()??.peek("progress")
-    })
+    unparsed_value("--progress", "GHPACE_PROGRESS")
+        .or_else(|| ConfigFile::find(named_file()).ok()??.peek("progress"))
 }
 
 /// Whether settings that could not be parsed seem to ask for `--sandbox`.
@@ -99,11 +107,20 @@ fn may_be_rehearsal() -> bool {
     let is_off = |value: &str| ["0", "f", "false", "n", "no", "off"].contains(&value);
     match unparsed_value("--sandbox", "GHPACE_SANDBOX") {
         Some(value) => !is_off(&value.to_lowercase()),
-        None => {
-            let named = unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from);
-            ConfigFile::seems_to_turn_on(named, "sandbox")
-        }
+        None => ConfigFile::seems_to_set(named_file(), &["sandbox"]),
     }
+}
+
+/// If so, gh by itself would act as the user, where an App was meant.
+fn file_may_name_app() -> bool {
+    ConfigFile::seems_to_set(
+        named_file(),
+        &["app-id", "app-installation", "app-key-file"],
+    )
+}
+
+fn named_file() -> Option<PathBuf> {
+    unparsed_value("--config", "GHPACE_CONFIG").map(PathBuf::from)
 }
 
 fn unparsed_value(flag: &str, variable: &str) -> Option<String> {

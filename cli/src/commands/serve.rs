@@ -10,7 +10,7 @@ use http::Uri;
 use crate::dashboard::{Personal, WithDashboard};
 use crate::relay::{MaxWaitScope, PassThrough, Relay, standalone};
 use crate::session::Session;
-use crate::settings::{Options, RelayOptions, duration};
+use crate::settings::{Options, RELAY_TOKEN_VARIABLE, RelayOptions, duration};
 use crate::team::{self, Team};
 use crate::ui::{Exit, usage};
 
@@ -102,12 +102,12 @@ pub async fn run(mut args: Args, options: &Options) -> anyhow::Result<Exit> {
 
 /// Whoever can connect must not thereby act as the App, and the relay must not print a secret.
 fn relay_token() -> anyhow::Result<String> {
-    let token = std::env::var("GHPACE_RELAY_TOKEN").unwrap_or_default();
+    let token = std::env::var(RELAY_TOKEN_VARIABLE).unwrap_or_default();
     let token = token.trim();
     let is_allowed = |byte: u8| byte.is_ascii_graphic() && byte != b':';
     if token.len() < SHORTEST_RELAY_TOKEN || !token.bytes().all(is_allowed) {
         return Err(usage(anyhow!(
-            "to serve as an App, set GHPACE_RELAY_TOKEN to {SHORTEST_RELAY_TOKEN} or more random \
+            "to serve as an App, set {RELAY_TOKEN_VARIABLE} to {SHORTEST_RELAY_TOKEN} or more random \
              letters and digits: callers that send those as their token act as the App"
         )));
     }

@@ -52,7 +52,7 @@ async fn ask_relay(options: &Options) -> anyhow::Result<String> {
     let status = response.status();
     let body = response.into_body().bytes(App::LARGEST_ANSWER).await?;
     if status == StatusCode::NOT_FOUND {
-        let why = "the enclosing `ghpace exec` gives out no real token, as in a dry run";
+        let why = "the enclosing `ghpace exec` gives out no real token, since it is a dry run or is inside another";
         return Err(usage(anyhow!(why)));
     }
     let answer: Value = serde_json::from_slice(&body).unwrap_or_default();

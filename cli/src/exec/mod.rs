@@ -24,7 +24,7 @@ use crate::gh_config;
 use crate::relay::{MaxWaitScope, PassThrough, random_secret};
 use crate::resume::{ResumeOptions, ScriptRun};
 use crate::session::Session;
-use crate::settings::{APP_KEY_VARIABLE, Options, RelayOptions};
+use crate::settings::{APP_KEY_VARIABLE, Options, RELAY_TOKEN_VARIABLE, RelayOptions};
 use crate::ui::Exit;
 
 /// How a child is run. `ghpace exec --help` describes each field.
@@ -81,6 +81,10 @@ pub async fn run_with_relay(
         command = decoy.plant_in(&command);
     }
     command.env_remove(APP_KEY_VARIABLE);
+    // With it, a rehearsed child could make real writes through `ghpace serve`.
+    if args.dry_run || options.sandbox {
+        command.env_remove(RELAY_TOKEN_VARIABLE);
+    }
     let hostname = options.hostname.as_deref().filter(|_| !options.sandbox);
     command.envs(hostname.map(|hostname| ("GH_HOST", hostname)));
     let needs_every_request = args.needs_every_request(options);

@@ -25,6 +25,8 @@ pub const APP_VARIABLES: [&str; 4] = [
 ];
 /// Set by `exec`: the id of the App that it lends, and then each name of the installation.
 pub const LENT_APP_VARIABLE: &str = "GHPACE_RELAY_APP";
+/// The token that lets a caller of `serve` act as its App.
+pub const RELAY_TOKEN_VARIABLE: &str = "GHPACE_RELAY_TOKEN";
 
 /// A key of 4,096 bits takes 3.3 kB.
 const MAX_KEY_BYTES: u64 = 64 << 10;

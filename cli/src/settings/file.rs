@@ -38,16 +38,18 @@ impl ConfigFile {
         named.or_else(usual_file).map(Self::read).transpose()
     }
 
-    /// Whether a line sets `switch` to anything but false, even in a file that is not valid TOML.
-    pub fn seems_to_turn_on(named: Option<PathBuf>, switch: &str) -> bool {
+    /// Whether a line sets one of `keys` to anything but false, even in a file that is not valid TOML.
+    pub fn seems_to_set(named: Option<PathBuf>, keys: &[&str]) -> bool {
         let mut bytes = Vec::new();
         if let Some(Ok(file)) = named.or_else(usual_file).map(File::open) {
             drop(file.take(MAX_FILE_BYTES).read_to_end(&mut bytes));
         }
-        let text = String::from_utf8_lossy(&bytes).to_lowercase();
+        let text = String::from_utf8_lossy(&bytes)
+            .to_lowercase()
+            .replace('_', "-");
         let mut lines = text.lines().filter_map(|line| line.split_once('='));
         lines.any(|(key, value)| {
-            key.trim_matches([' ', '\t', '"', '\'', '-', '\u{feff}']) == switch
+            keys.contains(&key.trim_matches([' ', '\t', '"', '\'', '-', '\u{feff}']))
                 && !value.trim().starts_with("false")
         })
     }

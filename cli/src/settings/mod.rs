@@ -24,6 +24,7 @@ use ghpace_tokio::{ApiUrl, Config, Store};
 use self::app::AppOptions;
 pub use self::app::{
     APP_KEY_VARIABLE, APP_VARIABLES, LENT_APP_VARIABLE, NamedApp, NamedInstallation,
+    RELAY_TOKEN_VARIABLE,
 };
 use self::caller::CallerOptions;
 use self::file::Setting;

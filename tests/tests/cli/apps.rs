@@ -5,7 +5,6 @@ use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use ghpace::sandbox::{Action, Sandbox};
 use ghpace_tests::{Finished, Program, TOKEN};
@@ -17,6 +16,7 @@ pub const KEY: &str = include_str!("../../../core/tests/fixtures/test-app.pkcs1.
 const PKCS8_KEY: &str = include_str!("../../../core/tests/fixtures/test-app.pkcs8.pem");
 const OTHER_KEY: &str = include_str!("../../../cli/src/sandbox/tests/throwaway-key.pem");
 const APP: &str = "--app-id 1 --app-installation acme";
+const RELAY_TOKEN: &str = "0123456789abcdef0123456789abcdef";
 const VAULT: &str = "repos/acme/vault";
 
 /// App 1 has installation 2 on acme, and it alone can see acme/vault.
@@ -162,6 +162,8 @@ fn an_error_names_what_is_wrong_and_never_quotes_the_key() {
         "token --app-id 1 --app-installation 2 --app-key-file",
         "token --app-id 1 --app-installation",
         "token --app-installation 2 --app-id",
+        "token --app-id 1 --app-installation 2",
+        "api user --progress json",
     ] {
         assert_no_secret_in(&program.run(words(line).chain([KEY])).exits(2).stderr);
     }
@@ -293,42 +295,64 @@ fn a_script_settles_a_lost_write_and_a_dry_run_looks_as_the_app() {
     );
 }
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 #[test]
+#[ignore = "needs libfaketime"]
 fn a_childs_token_outlasts_the_installations_and_an_outage_at_its_renewal() {
     let (sandbox, program) = installed();
-    // The shortest life that is believed. A token is renewed after half of it.
-    sandbox.model().options_mut().token_lifetime = Duration::from_secs(20);
-    let script =
-        format!(r#"while "$GHPACE" api {VAULT}/issues -q length && read -r _; do :; done"#);
     let outage = Action::json(503, &[], &json!({}));
     sandbox
         .model()
         .script("/access_tokens", [Action::Serve, outage]);
-    let mut command = exec(&program, "--retries 0", &script);
-    let mut child = command
+    let (clock, mut ahead) = (program.home().join("clock"), 0);
+    let mut advance = |seconds: u64| {
+        ahead += seconds;
+        sandbox.advance(std::time::Duration::from_secs(seconds));
+        // In one step, since the program reads the file whenever it reads its clock.
+        fs::rename(program.write("clock.new", format!("+{ahead}")), &clock).unwrap();
+    };
+    advance(0);
+
+    let read = format!(r#""$GHPACE" api {VAULT}/issues -q length"#);
+    let script = format!("{read}; read -r _; {read}");
+    let mut child = exec(&program, "--retries 0", &script)
+        .env("LD_PRELOAD", "/usr/$LIB/faketime/libfaketimeMT.so.1")
+        .env("FAKETIME_TIMESTAMP_FILE", &clock)
+        .env("FAKETIME_NO_CACHE", "1")
+        .env("FAKETIME_DONT_FAKE_MONOTONIC", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
         .spawn()
         .unwrap();
     let mut lengths = BufReader::new(child.stdout.take().unwrap()).lines();
-    for _ in 0..60 {
-        assert_eq!(lengths.next().unwrap().unwrap(), "0");
-        if BTreeSet::from_iter(tokens_at(&sandbox, VAULT)).len() > 1 {
-            break;
-        }
-        std::thread::sleep(Duration::from_secs(1));
-        writeln!(child.stdin.as_ref().unwrap()).unwrap();
-    }
+    let mut messages = BufReader::new(child.stderr.take().unwrap()).lines();
+    assert_eq!(lengths.next().unwrap().unwrap(), "0");
+    advance(2 * 60 * 60);
+    writeln!(child.stdin.as_ref().unwrap()).unwrap();
+    assert!(messages.any(|it| it.unwrap().contains("503; asking again")));
+    advance(10);
+    assert_eq!(lengths.next().unwrap().unwrap(), "0");
+
     assert!(child.wait().unwrap().success());
     assert_eq!(tokens_at(&sandbox, "/access_tokens").len(), 3);
     assert_eq!(BTreeSet::from_iter(tokens_at(&sandbox, VAULT)).len(), 2);
     assert_eq!(sandbox.model().quota_of("installation-2"), 1);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_rehearsed_child_does_not_get_a_relays_token() {
+    let (_sandbox, program) = start();
+    for (flag, is_given) in [("--dry-run", false), ("--sandbox", false), ("", true)] {
+        let mut command = program.command(words(&format!("exec {flag} -- env")));
+        let run = finish(command.env("GHPACE_RELAY_TOKEN", RELAY_TOKEN)).exits(0);
+        assert_eq!(run.stdout.contains(RELAY_TOKEN), is_given, "{flag}");
+    }
+}
+
 #[test]
 fn serve_lends_the_app_only_to_callers_that_know_its_token() {
-    const RELAY_TOKEN: &str = "0123456789abcdef0123456789abcdef";
     let (sandbox, program) = installed();
     let mut command = with_key(&program, &format!("serve --listen 0 {APP}"));
     assert!(
@@ -381,5 +405,13 @@ fn the_shim_never_falls_back_to_the_users_own_login() {
             .env("PATH", program.home())
             .env("GHPACE_APP_INSTALLATION", "2");
         assert_eq!(finish(command.env(name, value)).exits(2).stdout, "");
+    }
+    for file in ["App_ID = 1\nmax-wait = 30", "app-id = 1\nmax-wait = 30s"] {
+        program.write("c.toml", file);
+        let mut command = program.command(words("shim run -- pr merge"));
+        command
+            .env("PATH", program.home())
+            .env("GHPACE_CONFIG", "c.toml");
+        assert_eq!(finish(&mut command).exits(2).stdout, "");
     }
 }
