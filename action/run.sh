@@ -21,16 +21,17 @@ end_group() {
     kill -KILL -- "-$group" 2> /dev/null || true
 }
 
+# Unlike ghpace's other variables, GHPACE_JOURNAL does nothing by itself.
+warn_of_unused_journal() {
+    if [ -n "$journal" ] && [ ! -e "$journal" ]; then
+        echo "::warning title=ghpace::No journal was written, so a re-run would repeat any writes. Pass --journal \"\$GHPACE_JOURNAL\"."
+    fi
+}
+
 set -m
 bash --noprofile --norc -e -o pipefail "$script" &
 group=$!
 set +m
 trap 'exit 130' INT TERM
-trap end_group EXIT
-code=0
-wait "$group" || code=$?
-# Unlike ghpace's other variables, this one does nothing by itself.
-if [ -n "$journal" ] && [ ! -e "$journal" ]; then
-    echo "::warning title=ghpace::No journal was written, so a re-run would repeat any writes. Pass --journal \"\$GHPACE_JOURNAL\"."
-fi
-exit "$code"
+trap 'end_group; warn_of_unused_journal' EXIT
+wait "$group"
