@@ -22,6 +22,7 @@
 //! | `dashboard/` | The page of budgets, spending and waits |
 //! | `doctor/` | `ghpace doctor`: one check for each assumption |
 //! | `credentials.rs` | The user's token, or an App's |
+//! | `secrets.rs` | Finds and masks credentials in text |
 //! | `session.rs`, `status/` | A client set up from the options, and a view of its store |
 //! | `member/` | Joining a team's relay, and asking it first |
 //! | `team_protocol/` | What a member and a team's relay must agree on: the allowed reads, paths and headers |
@@ -64,6 +65,7 @@ mod relay;
 mod resume;
 #[doc(hidden)]
 pub mod sandbox;
+mod secrets;
 mod session;
 mod settings;
 mod shim;

@@ -5,6 +5,7 @@ use ghpace_tokio::{ApiUrl, Builder, Client, Store, Token};
 use crate::credentials::{Installation, user_token};
 use crate::gh_config;
 use crate::sandbox::{self, Sandbox};
+use crate::secrets::Secrets;
 use crate::settings::{NamedInstallation, Options};
 use crate::ui::Console;
 
@@ -12,6 +13,8 @@ pub struct Session {
     pub client: Client,
     pub console: Console,
     pub store: Store,
+    /// For the text of a refusal, in which a proxy may quote the token.
+    pub secrets: Secrets,
     /// The installation whose tokens `client` sends.
     pub app: Option<Installation>,
     /// The installation whose ledger `client` keeps.
@@ -108,14 +111,17 @@ impl Session {
             .store(store.clone())
             .timeout(options.timeout)
             .reporter(console.tick_interval(), move |report| screen.show(report));
-        let mut app = None;
+        let (mut app, mut secrets) = (None, Secrets::default());
         match login {
             Login::App(installation) => {
                 builder = builder.credentials(installation.clone());
                 app = Some(installation);
             }
             Login::User => match Self::token(options, api)? {
-                Some(token) => builder = builder.credentials(token),
+                Some(token) => {
+                    secrets = Secrets::of_token(&token);
+                    builder = builder.credentials(token);
+                }
                 None => console.warn("anonymous", &no_token_message(api)),
             },
             Login::Nobody | Login::Watching(_) => {}
@@ -124,6 +130,7 @@ impl Session {
             client: builder.build().with_run(options.max_wait),
             console,
             store,
+            secrets,
             app,
             installation_id,
             _github: github,

@@ -234,7 +234,7 @@ impl<'a> PageLoop<'a> {
 
     fn report(&self, head: &Parts, receipt: &Receipt, body: &[u8]) {
         let name = head.status.canonical_reason().unwrap_or("Failed");
-        let reason = error_message(body).unwrap_or_else(|| name.into());
+        let reason = error_message(&self.session.secrets.mask(body)).unwrap_or_else(|| name.into());
         let mut lines = vec![match head.status.is_success() && self.prepared.graphql {
             true => format!("GraphQL: {reason}"),
             false => format!("{reason} (HTTP {})", head.status.as_u16()),

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::Verdict;
 use crate::credentials::{Installation, user_token};
+use crate::secrets::Secrets;
 use crate::session::Session;
 use crate::settings::Options;
 use crate::ui::error_message;
@@ -69,10 +70,7 @@ impl Reader {
 
     /// An answer's status and GitHub's reason, which a proxy could have put the token in.
     pub fn describe(&self, answer: &Response<Bytes>) -> String {
-        let reason = error_message(answer.body()).map(|reason| match self.secret() {
-            Some(secret) => reason.replace(secret, "[token]"),
-            None => reason,
-        });
+        let reason = error_message(&Secrets::of(&self.headers()).mask(answer.body()));
         let reason = reason.map(|it| format!(" ({})", shorten(&it, LONGEST_MESSAGE)));
         let status = answer.status().as_u16();
         format!("GitHub answered {status}{}", reason.unwrap_or_default())

@@ -9,10 +9,12 @@ use http::Response;
 use super::file::Step;
 use super::result::{MAX_BODY, Outcome, StepResult};
 use super::schedule::Kind;
+use crate::secrets::Secrets;
 
 /// Also returns the response, if all of its body came.
 pub async fn read(
     api: &ApiUrl,
+    secrets: &Secrets,
     response: Response<Body>,
     step: &Step,
     kind: Kind,
@@ -43,7 +45,10 @@ pub async fn read(
             if is_refusal && step.accept.covers_errors_in(&bytes) {
                 (result.outcome, result.error) = (Outcome::Ok, None);
             }
-            let result = result.with_body(&head.headers, &bytes);
+            let result = match head.status.is_success() {
+                true => result.with_body(&head.headers, &bytes),
+                false => result.with_body(&head.headers, &secrets.mask(&bytes)),
+            };
             return (result, Some(Response::from_parts(head, bytes)));
         }
         Err(error) if error.kind() == ErrorKind::TooLarge => format!(

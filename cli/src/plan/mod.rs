@@ -82,6 +82,7 @@ pub async fn run(args: RunOptions, options: &Options) -> anyhow::Result<Exit> {
     let preflight = Preflight {
         client,
         console,
+        secrets: &session.secrets,
         interrupt: &interrupt,
         args: &args,
         max_wait: options.max_wait,
@@ -152,6 +153,7 @@ fn sender<'a>(
 ) -> Sender<'a> {
     Sender {
         client: preflight.client,
+        secrets: preflight.secrets,
         interrupt: preflight.interrupt,
         args: preflight.args,
         journal: SharedJournal::new(journal),

@@ -27,12 +27,14 @@ use super::pages::{Pages, Turn};
 use super::result::{Completion, IN_DOUBT_MESSAGE, Outcome, StepResult};
 use super::schedule::Kind;
 use super::sequencer::{Finished, Task};
+use crate::secrets::Secrets;
 use crate::ui::Interrupt;
 
 pub const JOURNAL_FAILED: &str = "cannot write to the journal";
 
 pub struct Sender<'a> {
     pub client: &'a Client,
+    pub secrets: &'a Secrets,
     pub interrupt: &'a Interrupt,
     pub target: &'a Target,
     pub args: &'a RunOptions,
@@ -200,7 +202,9 @@ impl<'a> Sender<'a> {
                     .client
                     .send(Request::from_parts(head, Body::from(sent)))
                     .await?;
-                Ok::<_, Error>(answer::read(self.client.api(), response, step, Kind::Read).await)
+                Ok::<_, Error>(
+                    answer::read(self.client.api(), self.secrets, response, step, Kind::Read).await,
+                )
             };
             let (result, page) = tokio::select! {
                 biased;
@@ -267,7 +271,8 @@ impl<'a> Sender<'a> {
             Some(Ok(mut response)) => {
                 let difference = response.extensions_mut().remove();
                 let (result, _) =
-                    answer::read(self.client.api(), response, step, Kind::Write).await;
+                    answer::read(self.client.api(), self.secrets, response, step, Kind::Write)
+                        .await;
                 let remains = self.args.diff && result.outcome == Outcome::Ok;
                 (result, remains.then(|| Preview::of(step, body, difference)))
             }

@@ -11,9 +11,9 @@ use http_body::Body as _;
 use http_body_util::BodyExt;
 use serde_json::Value;
 
-use super::credentials::without_signatures;
 use super::request::Asked;
 use crate::plan::script_journal::{Outcome, StepResult, Withheld};
+use crate::secrets::without_signatures;
 
 const JSON: HeaderValue = HeaderValue::from_static("application/json");
 const LARGEST_RECORDED_BODY: usize = 8 << 20;
@@ -97,7 +97,7 @@ pub async fn to_record(
     let (body, whole) = read_ahead(body).await;
     record.status = Some(head.status.as_u16());
 
-    let (credentials, mut headers) = (&asked.credentials, BTreeMap::new());
+    let (secrets, mut headers) = (&asked.secrets, BTreeMap::new());
     for name in RECORDED_HEADERS {
         let values = head.headers.get_all(name).into_iter();
         let value = Vec::from_iter(values.filter_map(|value| value.to_str().ok())).join(", ");
@@ -110,15 +110,15 @@ pub async fn to_record(
     };
     let (mut kept, mut withheld) = match whole.map(hidden) {
         None => (Vec::new(), Some(Withheld::Body)),
-        Some(bytes) if !credentials.are_in(&bytes) => (bytes, None),
-        Some(bytes) => match without_signatures(&bytes).filter(|it| !credentials.are_in(it)) {
+        Some(bytes) if !secrets.are_in(&bytes) => (bytes, None),
+        Some(bytes) => match without_signatures(&bytes).filter(|it| !secrets.are_in(it)) {
             Some(unsigned) => (unsigned, Some(Withheld::Signatures)),
-            None => (credentials.mask(&bytes).into(), Some(Withheld::Credentials)),
+            None => (secrets.mask(&bytes).into(), Some(Withheld::Credentials)),
         },
     };
     for value in headers.values_mut() {
-        if credentials.are_in(value.as_bytes()) {
-            (*value, withheld) = (credentials.mask_text(value), Some(Withheld::Credentials));
+        if secrets.are_in(value.as_bytes()) {
+            (*value, withheld) = (secrets.mask_text(value), Some(Withheld::Credentials));
         }
     }
     // A read can be made again, and a script must not copy a masked text into a write.

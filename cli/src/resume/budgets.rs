@@ -23,7 +23,7 @@ pub struct Budgets(Mutex<Option<(Duration, Arc<Status>)>>);
 impl Budgets {
     pub async fn headers(&self, client: &Client, asked: &Asked) -> HeaderMap {
         let (status, resource) = (self.status(client).await, asked.resource.unwrap_or("core"));
-        let token = Token::new(asked.credentials.own());
+        let token = Token::new(asked.secrets.own());
         let account = token.map_or(Account::ANONYMOUS, |token| token.account());
         let budget = status.budget(account, resource);
         let limit = budget.map_or(USUAL_LIMIT, |it| it.limit);

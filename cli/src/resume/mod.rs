@@ -3,7 +3,6 @@
 
 mod answer;
 mod budgets;
-mod credentials;
 mod load;
 mod machine;
 mod request;

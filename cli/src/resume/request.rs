@@ -16,9 +16,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::answer::ApiRoot;
-use super::credentials::Credentials;
 use super::machine::Identity;
 use crate::plan::script_journal::{Key, SentRequest};
+use crate::secrets::Secrets;
 use crate::ui::format::shorten;
 
 /// A larger body is known only by its digest. No write of that size is looked for.
@@ -31,7 +31,7 @@ pub struct Asked {
     pub identity: Identity,
     /// With its credentials masked.
     pub kept: SentRequest,
-    pub credentials: Credentials,
+    pub secrets: Secrets,
     pub route: Option<&'static Route>,
     /// The budget that it draws on.
     pub resource: Option<&'static str>,
@@ -83,8 +83,8 @@ impl Asked {
             _ => (describe(unstable::copy(&mut body)).await?, false),
         };
         let key = key_of(&head, is_write, &url, &text);
-        let credentials = Credentials::of(&head.headers);
-        let (kept_url, kept_body) = (credentials.mask_text(&url), credentials.mask_text(&text));
+        let secrets = Secrets::of(&head.headers);
+        let (kept_url, kept_body) = (secrets.mask_text(&url), secrets.mask_text(&text));
         let kept = SentRequest {
             method: head.method.to_string(),
             partial: !is_whole || kept_url != url || kept_body != text,
@@ -95,7 +95,7 @@ impl Asked {
             identity: identity(key, is_write, &kept, ignored),
             is_repeatable: pacer.is_repeatable(&head, payload),
             kept,
-            credentials,
+            secrets,
             route,
             resource,
         };

@@ -218,7 +218,7 @@ impl Write {
             self.record_if_new().map_err(Stop::CannotWrite)?;
             return Ok(response);
         };
-        let why = self.asked.credentials.mask_text(&reason(response).await);
+        let why = self.asked.secrets.mask_text(&reason(response).await);
         let record = StepResult::new(Outcome::Unknown).with_error(&why);
         let recorded = self.shared.state.lock().journal.done(slot, &record, false);
         recorded.map_err(Stop::CannotWrite)?;

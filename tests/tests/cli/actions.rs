@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use ghpace::sandbox::{Action, Sandbox};
-use ghpace_tests::{Finished, Program};
+use ghpace_tests::{Finished, Program, TOKEN};
 use serde_json::{Value, json};
 
 use crate::{start, words};
@@ -48,6 +48,29 @@ fn troubled_plan(sandbox: &Sandbox, program: &Program, name: &str) {
     let refusal = Action::json(422, &[], &json!({ "message": MARKUP }));
     sandbox.model().script("/refused/", [refusal]);
     sandbox.model().script("/lost/", [Action::FailAfterEffect]);
+}
+
+#[test]
+fn a_refusal_that_quotes_the_token_is_masked_wherever_it_is_kept() {
+    let (sandbox, program) = start();
+    let message = json!({ "message": format!("bad Bearer {TOKEN}") });
+    let echo = move |_: &_| Action::json(422, &[], &message);
+    sandbox.model().intercept(echo);
+    let write = json!({ "method": "POST", "path": "/repos/acme/web/labels", "body": {} });
+    program.write("plan", format!("{write}\n{}", json!({ "path": "/user" })));
+    let line = "batch plan --journal journal --no-preflight";
+    let run = finish(&mut in_step(&program, line)).exits(1);
+    let journal = fs::read_to_string(program.home().join("journal")).unwrap();
+    let call = program.run(["api", "user"]).exits(1);
+    for text in [
+        run.stdout,
+        run.stderr,
+        summary(&program),
+        journal,
+        call.stderr,
+    ] {
+        assert!(text.contains("withheld") && !text.contains(TOKEN), "{text}");
+    }
 }
 
 #[test]

@@ -23,6 +23,7 @@ use self::pretence::Pretence;
 use self::stand_in::{Sent, StandIn};
 use crate::plan::{RehearsedScript, WriteEffect};
 use crate::relay::{PassThrough, Responder, is_write, reply};
+use crate::secrets::Secrets;
 use crate::ui::error_message;
 
 /// Each is kept until the end, for the forecast.
@@ -228,5 +229,6 @@ fn stops_any_write() -> WriteWatch {
 fn refusal(answer: &Response<Bytes>) -> Option<String> {
     let document: Value = serde_json::from_slice(answer.body()).unwrap_or_default();
     let is_refused = !answer.status().is_success() || document["errors"].is_array();
-    is_refused.then(|| error_message(answer.body()).unwrap_or_else(|| answer.status().to_string()))
+    let said = || error_message(&Secrets::default().mask(answer.body()));
+    is_refused.then(|| said().unwrap_or_else(|| answer.status().to_string()))
 }

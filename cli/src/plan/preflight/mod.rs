@@ -15,6 +15,7 @@ use super::RunOptions;
 use super::forecast::{Forecast, Forecaster};
 use super::job::Job;
 use super::schedule::Kind;
+use crate::secrets::Secrets;
 use crate::ui::format::{ceil_seconds, duration_text, plural};
 use crate::ui::{Console, Exit, Interrupt};
 
@@ -25,6 +26,7 @@ const MAX_QUOTA_WARNINGS: usize = 5;
 pub struct Preflight<'a> {
     pub client: &'a Client,
     pub console: &'a Console,
+    pub secrets: &'a Secrets,
     pub interrupt: &'a Interrupt,
     pub args: &'a RunOptions,
     pub max_wait: Duration,

@@ -1,8 +1,10 @@
-//! Finds what would let the reader of a journal act as someone else.
+//! Finds what would let the reader of a journal or a log act as someone else.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
+use ghpace_core::Token;
+use ghpace_core::unstable::secret_of;
 use http::HeaderMap;
 use http::header::AUTHORIZATION;
 use memchr::memmem::find_iter;
@@ -34,16 +36,22 @@ const PARAMETERS: [&str; 5] = ["token=", "secret=", "sig=", "jwt=", "Signature="
 
 /// Knows GitHub's kinds of credential, and one request's own, whatever its form.
 #[derive(Clone, Default)]
-pub struct Credentials {
+pub struct Secrets {
     own: Vec<u8>,
 }
 
-impl Credentials {
+impl Secrets {
     pub fn of(request: &HeaderMap) -> Self {
         let value = request.get(AUTHORIZATION).map(|value| value.as_bytes());
         let own = value.and_then(|value| value.rsplit(|byte| *byte == b' ').next());
         Self {
             own: own.unwrap_or_default().into(),
+        }
+    }
+
+    pub fn of_token(token: &Token) -> Self {
+        Self {
+            own: secret_of(token).into(),
         }
     }
 
@@ -149,7 +157,7 @@ mod tests {
     #[test]
     fn each_kind_is_masked_and_ordinary_text_is_not() {
         let own = (AUTHORIZATION, "token an.own.kind.of.token".parse().unwrap());
-        let credentials = Credentials::of(&HeaderMap::from_iter([own]));
+        let secrets = Secrets::of(&HeaderMap::from_iter([own]));
         let random = "A1b2C3d4E5f6G7h8I9j0K1l2";
         for (text, masked) in [
             ("use an.own.kind.of.token!", "use [withheld]!"),
@@ -171,10 +179,7 @@ mod tests {
                 r"/a?b=1\u0026X-Amz-Signature=[withheld]",
             ),
         ] {
-            assert_eq!(
-                credentials.mask_text(&text.replace("RANDOM", random)),
-                masked
-            );
+            assert_eq!(secrets.mask_text(&text.replace("RANDOM", random)), masked);
         }
         for text in [
             "the highs_and_lows_of_a_long_name",
@@ -183,7 +188,7 @@ mod tests {
             "connect(token=settings.github_token_name)",
             "/a?token=short",
         ] {
-            assert!(!credentials.are_in(text.as_bytes()), "{text}");
+            assert!(!secrets.are_in(text.as_bytes()), "{text}");
         }
     }
 }
