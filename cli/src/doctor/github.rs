@@ -44,7 +44,16 @@ pub async fn check(reader: &Reader) -> [(&'static str, Verdict); 5] {
                 etag,
             )
         }
+        Err(Verdict::Skipped(why)) => (skipped(&why), skipped(&why), skipped(&why)),
         Err(verdict) => (verdict, skipped(NEEDS_TOKEN), skipped(NEEDS_TOKEN)),
+    };
+    let budgets = match (budgets, &token) {
+        (Verdict::Ok(left), Verdict::Skipped(_)) => Verdict::Failed(format!(
+            "a secondary limit is refusing requests, so try again later: {left}"
+        )),
+        // A wrong URL answers 404 too.
+        (Verdict::Ok(text), Verdict::Failed(_)) if text == NO_LIMITS => skipped(NEEDS_TOKEN),
+        (budgets, _) => budgets,
     };
     [
         ("token", token),
@@ -56,6 +65,7 @@ pub async fn check(reader: &Reader) -> [(&'static str, Verdict); 5] {
 }
 
 pub const NEEDS_TOKEN: &str = "it needs a token that works";
+const NO_LIMITS: &str = "this server reports no limits";
 
 async fn token(reader: &Reader, path: &str) -> Result<(String, Answer), Verdict> {
     let (_, source) = (reader.login.as_ref()).map_err(|why| Verdict::Failed(why.clone()))?;
@@ -86,7 +96,7 @@ fn budgets(reader: &Reader, answer: &Answer) -> Verdict {
         .iter()
         .find(|(_, left, limit)| *left == 0 && *limit > 0);
     match (answer.status(), spent) {
-        (StatusCode::NOT_FOUND, _) => Verdict::Ok("this server reports no limits".into()),
+        (StatusCode::NOT_FOUND, _) => Verdict::Ok(NO_LIMITS.into()),
         (StatusCode::UNAUTHORIZED, _) => Verdict::Skipped(NEEDS_TOKEN.into()),
         _ if budgets.is_empty() => {
             Verdict::Failed(format!("none is listed: {}", reader.describe(answer)))

@@ -71,8 +71,8 @@ impl Report {
 
     pub fn text(&self) -> String {
         let lines = self.checks.iter().map(|(name, verdict)| {
-            let (result, message) = verdict.parts();
-            format!("{result:<8} {name:<10} {}\n", message.replace('\n', " "))
+            let (outcome, message) = verdict.parts();
+            format!("{outcome:<8} {name:<10} {}\n", message.replace('\n', " "))
         });
         let lines = String::from_iter(lines);
         format!(
@@ -84,8 +84,8 @@ impl Report {
 
     pub fn json(&self) -> Value {
         let checks = self.checks.iter().map(|(name, verdict)| {
-            let (result, message) = verdict.parts();
-            json!({ "name": name, "result": result, "message": message })
+            let (outcome, message) = verdict.parts();
+            json!({ "name": name, "outcome": outcome, "message": message })
         });
         json!({
             "version": VERSION,

@@ -41,11 +41,11 @@ impl Report {
     }
 
     #[track_caller]
-    fn says(&self, name: &str, result: &str, text: &str) -> &Self {
+    fn says(&self, name: &str, outcome: &str, text: &str) -> &Self {
         let checks = self.1["checks"].as_array().unwrap();
         let check = checks.iter().find(|it| it["name"] == name).unwrap();
         assert!(
-            check["result"] == result && check["message"].as_str().unwrap().contains(text),
+            check["outcome"] == outcome && check["message"].as_str().unwrap().contains(text),
             "{check}"
         );
         self
@@ -55,7 +55,7 @@ impl Report {
     #[track_caller]
     fn fails(&self, name: &str, text: &str) -> &Self {
         let checks = self.1["checks"].as_array().unwrap().iter();
-        let failed = checks.filter(|it| it["result"] == "failed");
+        let failed = checks.filter(|it| it["outcome"] == "failed");
         assert_eq!(
             Vec::from_iter(failed.map(|it| &it["name"])),
             [name],
@@ -147,7 +147,7 @@ fn a_token_that_is_missing_or_refused_fails_and_is_not_shown() {
     doctor(&program, "").fails("token", "from GH_TOKEN: GitHub answered 401");
     let echo = Action::json(403, &[], &json!({"message": format!("{TOKEN} is blocked")}));
     sandbox.model().script("/user", [echo]);
-    doctor(&program, "").fails("token", "[token] is blocked");
+    doctor(&program, "").fails("token", "[withheld] is blocked");
 }
 
 #[test]
@@ -178,6 +178,22 @@ fn a_spent_budget_fails_and_a_server_without_limits_does_not() {
     doctor(&program, "")
         .says("budgets", "ok", "no limits")
         .says("304", "ok", "no quota is counted");
+}
+
+#[test]
+fn a_secondary_limit_fails_and_a_wrong_url_shows_no_budgets() {
+    let (sandbox, program) = start();
+    let missing = || [Action::json(404, &[], &json!({}))];
+    sandbox.model().script("/rate_limit", missing());
+    sandbox.model().script("/user", missing());
+    doctor(&program, "")
+        .says("token", "failed", "404")
+        .says("budgets", "skipped", "");
+    let refusal = Action::Refuse(Duration::from_secs(60));
+    sandbox.model().script("/user", [refusal]);
+    doctor(&program, "")
+        .fails("budgets", "a secondary limit")
+        .says("304", "skipped", "rate limit");
 }
 
 #[test]
