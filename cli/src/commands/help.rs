@@ -16,6 +16,7 @@ pub fn arrange(program: Command) -> Command {
     let under = |command: &str, arg: Arg| match command {
         "sandbox" => shown_if(is_for_sandbox(&arg), arg),
         "completions" | "man" => shown_if(false, arg),
+        "token" if arg.get_id().as_str().starts_with("app_") => arg.hide_short_help(false),
         _ => if_common(arg),
     };
     let topic = |name: &'static str, is_shown: fn(&Arg) -> bool| {

@@ -54,6 +54,12 @@ fn parse() -> anyhow::Result<Cli> {
     if let Some(file) = ConfigFile::find(matches.get_one("config").cloned())? {
         let program = full_command();
         settings = file.settings(&program)?;
+        // Someone who asks for a socket must not get the file's port as well.
+        let places = ["listen", "socket"];
+        let serve = matches.subcommand_matches("serve");
+        if serve.is_some_and(|given| places.iter().any(|id| given.contains_id(id))) {
+            settings.retain(|setting| !places.contains(&setting.id.as_str()));
+        }
         let program = map_keys(program, &mut |arg| match settings
             .iter()
             .find(|setting| setting.id == *arg.get_id())

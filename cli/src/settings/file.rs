@@ -13,6 +13,7 @@ use clap::{Arg, ArgAction, Command, Id, ValueHint};
 use etcetera::BaseStrategy;
 use toml::{Spanned, Value};
 
+use super::RELAY_TOKEN_VARIABLE;
 use super::keys::{is_flag, map_keys};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -166,6 +167,9 @@ fn find_option<'a>(
     let similarity = |long: &str| strsim::jaro(long, key);
     match options.max_by(|one, other| similarity(one.0).total_cmp(&similarity(other.0))) {
         Some((long, arg)) if long == key => Ok(arg),
+        _ if key == "relay-token" => Err(anyhow!(
+            "a token is never read from this file: remove it, then set {RELAY_TOKEN_VARIABLE}"
+        )),
         _ if key.ends_with("token") => Err(anyhow!(
             "a token is never read from this file: remove it, then set GH_TOKEN or run `gh auth login`"
         )),

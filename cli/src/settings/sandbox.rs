@@ -92,7 +92,7 @@ pub struct SandboxOptions {
     #[arg(default_value_t = Self::default().items)]
     pub items: u16,
 
-    /// How long an App installation's token lasts
+    /// How long an App installation's token lasts; ghpace counts on at least 20s
     #[arg(id = "sandbox-token-lifetime", long, value_name = "TIME", help_heading = HEADING)]
     #[arg(default_value = "1h", value_parser = duration)]
     pub token_lifetime: Duration,

@@ -164,6 +164,21 @@ fn a_served_relay_takes_its_options_from_the_file() {
     assert!(has_socket && !url.ends_with(":7223"), "{url}");
 }
 
+#[cfg(unix)]
+#[test]
+fn a_typed_socket_replaces_the_files_port() {
+    let (sandbox, program) = start();
+    let taken = sandbox.url().replace("http://", "");
+    save(&program, format!("listen = '{taken}'"));
+    let mut serve = program.command(["serve", "--socket", "relay.sock"]);
+    serve.stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut relay = serve.spawn().unwrap();
+    let ready = BufReader::new(relay.stdout.take().unwrap()).lines().next();
+    relay.kill().unwrap();
+    relay.wait().unwrap();
+    assert!(ready.unwrap().unwrap().ends_with("relay.sock"));
+}
+
 #[test]
 fn every_key_that_help_lists_is_taken() {
     let (_sandbox, program) = start();

@@ -25,7 +25,7 @@ impl Key {
             Ok(PrivateKeyDer::Pkcs8(der)) => RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()),
             _ => {
                 return Err(unusable(
-                    "it is not an unencrypted RSA private key in PEM, as PKCS#1 or PKCS#8",
+                    "it is not an unencrypted RSA private key in PEM (PKCS#1 or PKCS#8), saved as ASCII or UTF-8",
                 ));
             }
         };
