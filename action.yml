@@ -6,7 +6,7 @@ inputs:
     description: A bash script. The cache and the journal are saved after it, even if it fails or is cancelled.
   journal:
     description: >-
-      A name under which the file $GHPACE_JOURNAL is kept for `run`. Runs with the same name resume
+      A name under which the file $JOURNAL_FILE is kept for `run`. Runs with the same name resume
       one another, so the run's id resumes only its re-runs.
   cache:
     description: >-

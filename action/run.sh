@@ -5,7 +5,7 @@
 . "$GITHUB_ACTION_PATH/action/common.sh"
 
 journal=${JOURNAL_FOLDER:+$PWD/$JOURNAL_FOLDER/journal}
-[ -z "$journal" ] || export GHPACE_JOURNAL=$journal
+[ -z "$journal" ] || export JOURNAL_FILE=$journal
 script=$root/script.sh
 printf '%s\n' "$INPUT_RUN" > "$script"
 unset INPUT_RUN JOURNAL_FOLDER
@@ -21,10 +21,10 @@ end_group() {
     kill -KILL -- "-$group" 2> /dev/null || true
 }
 
-# Unlike ghpace's other variables, GHPACE_JOURNAL does nothing by itself.
+# ghpace does not read JOURNAL_FILE by itself.
 warn_of_unused_journal() {
     if [ -n "$journal" ] && [ ! -e "$journal" ]; then
-        echo "::warning title=ghpace::No journal was written, so a re-run would repeat any writes. Pass --journal \"\$GHPACE_JOURNAL\"."
+        echo "::warning title=ghpace::No journal was written, so a re-run would repeat any writes. Pass --journal \"\$JOURNAL_FILE\"."
     fi
 }
 

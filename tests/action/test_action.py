@@ -20,7 +20,7 @@ from runner import ACTION, CHECKOUT, Interruption, Job
 PROGRAM = os.environ["GHPACE_PROGRAM"]
 TARGET = "x86_64-unknown-linux-gnu"
 VERSION = tomllib.loads((CHECKOUT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
-SYNC = {"run": 'ghpace batch plan --journal "$GHPACE_JOURNAL"', "journal": "7"}
+SYNC = {"run": 'ghpace batch plan --journal "$JOURNAL_FILE"', "journal": "7"}
 READ = "ghpace api repos/acme/web/issues/1 --silent"
 
 
