@@ -22,7 +22,7 @@ use tokio::task::spawn_blocking;
 const SMALL_ANSWER: usize = 64 << 10;
 const MEMORY_FOR_LARGE_ANSWERS: usize = 8 << 20;
 /// For large answers from the cache, until they are with their caller or in a file.
-pub const MEMORY_FOR_LOADED_ANSWERS: usize = 32 << 20;
+pub const MEMORY_FOR_LOADED_ANSWERS: usize = 16 << 20;
 /// How many answers from GitHub may be in memory past each size, before they are in a file.
 const READ_STEPS: [(usize, usize); 2] = [(256 << 10, 16), (1 << 20, 2)];
 const FILES_WRITTEN_AT_ONCE: usize = 2;

@@ -79,7 +79,7 @@ impl Step<'_> {
             self.tell_ledger(LedgerFact::Created(creation));
         }
         if self.engine.link.is_up() {
-            self.engine.link.saves.extend(reply.save);
+            self.engine.link.save(reply.save);
         }
         let place = self.settle(attempt, Some(judgement.observation), cost);
         self.end(place, Ok(answer))

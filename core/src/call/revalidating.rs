@@ -350,7 +350,7 @@ impl Step<'_> {
 
     fn save(&mut self, saves: Saves) {
         if self.engine.link.is_up() {
-            self.engine.link.saves.extend(saves);
+            self.engine.link.save(saves);
         }
     }
 }

@@ -81,7 +81,7 @@ impl Engine {
 
     fn publish(&mut self, is_wanted: impl Fn(&Arc<Origin>) -> bool) -> StoreOp {
         let mut op = StoreOp::empty();
-        for (key, value) in self.link.saves.drain(..) {
+        for (key, value) in self.link.take_saves() {
             op.push(key, None, Job::Save(value));
         }
         for (origin, host) in &mut self.hosts {

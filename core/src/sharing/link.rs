@@ -59,7 +59,7 @@ pub(crate) struct Link {
     waiters: BTreeMap<CallId, Waiter>,
     results: BTreeMap<CallId, Option<Synced>>,
     /// Answers for the cache, by their keys.
-    pub(crate) saves: Vec<(String, Vec<u8>)>,
+    saves: Vec<(String, Vec<u8>)>,
 }
 
 /// What a call wants from an operation.
@@ -184,6 +184,19 @@ impl Link {
         }
     }
 
+    /// A later answer replaces one that waits under its key. Many reads of one large answer would
+    /// otherwise each leave a copy here.
+    pub(crate) fn save(&mut self, saves: impl IntoIterator<Item = (String, Vec<u8>)>) {
+        for (key, value) in saves {
+            self.saves.retain(|(waiting, _)| *waiting != key);
+            self.saves.push((key, value));
+        }
+    }
+
+    pub(crate) fn take_saves(&mut self) -> Vec<(String, Vec<u8>)> {
+        std::mem::take(&mut self.saves)
+    }
+
     pub(crate) fn waiters(&self) -> impl Iterator<Item = &Waiter> {
         self.waiters.values()
     }
@@ -290,4 +303,19 @@ impl Link {
 fn should_warn(last: &mut Option<Moment>, now: Moment) -> bool {
     last.replace(now)
         .is_none_or(|previous| now.since(previous) > WARNING_LAPSES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_latest_answer_under_a_key_waits_to_be_saved() {
+        let mut link = Link::default();
+        let save = |key: &str, value: u8| (key.to_owned(), vec![value]);
+        link.save([save("a", 1), save("b", 2)]);
+        link.save([save("a", 3)]);
+        assert_eq!(link.take_saves(), [save("b", 2), save("a", 3)]);
+        assert_eq!(link.take_saves(), []);
+    }
 }
