@@ -112,3 +112,20 @@ fn a_watch_that_fails_stops_the_write() {
         ErrorKind::Aborted
     );
 }
+
+#[test]
+fn each_limit_is_charged_once_with_the_time_that_it_holds_a_request() {
+    let mut harness = Harness::shared(limits(|limits| limits.write_window = 1));
+    let run = harness.pacer.with_run(secs(900));
+    harness.call(label()).unwrap();
+    harness.start_on(&run, label());
+    let hasty = Harness::process(no_jitter().max_wait(secs(0)), 1);
+    harness.pass(secs(0));
+    harness.script([pause(100)]).start_on(&hasty, get("/user"));
+    harness.run();
+    let held = run.summary(harness.now).held;
+    assert_eq!(held[&Limit::WriteWindow], secs(60));
+    // It hears of the other process's pause at its next look at the store.
+    let paused = held[&Limit::Secondary];
+    assert!((secs(95)..=secs(100)).contains(&paused), "{paused:?}");
+}

@@ -381,3 +381,71 @@ fn tokens_share_a_budget_only_under_one_identity() {
         assert_eq!(harness.call(with_another).is_ok(), goes);
     }
 }
+
+#[test]
+fn a_query_is_held_for_no_more_than_a_twentieth_of_the_budget_whatever_it_seemed_to_cost() {
+    for (remaining, goes) in [(70, true), (69, false)] {
+        let mut harness = Harness::new(Config::default().max_wait(secs(0)));
+        let query = || graphql("{viewer{id}}");
+        for remaining in [900, remaining] {
+            harness.script([reply(200).body("{}").budget(1000, remaining, 600)]);
+            harness.call(query()).unwrap();
+        }
+        assert_eq!(harness.call(query()).is_ok(), goes);
+    }
+}
+
+#[test]
+fn an_answer_that_shows_no_fall_does_not_lower_a_querys_cost() {
+    let mut harness = Harness::new(Config::default().max_wait(secs(0)));
+    let query = || graphql("{viewer{id}}");
+    for (remaining, reset) in [(900, 600), (860, 600), (20 + 39, 700)] {
+        harness.script([reply(200).body("{}").budget(1000, remaining, reset)]);
+        harness.call(query()).unwrap();
+    }
+    assert_eq!(exceeded(harness.call(query())).limit, Limit::Budget);
+}
+
+#[test]
+fn a_server_error_close_to_the_reset_counts_for_the_whole_of_the_next_period() {
+    for (path, failed_at, counts_until, meanwhile) in [
+        ("/user", 598, 601, 3999),
+        ("/user", 599, 599 + 3602, 4999),
+        ("/search/issues", 599, 599 + 62, 4999),
+    ] {
+        let mut harness = Harness::new(limits(|limits| limits.retries = 0));
+        harness.script([left(4000, 600), reply(502)]);
+        harness.call(get(path)).unwrap();
+        harness.pass(secs(failed_at));
+        harness.call(get(path)).unwrap();
+        let remaining = [counts_until - 1, counts_until]
+            .map(|at| harness.pacer.status(secs(at)).budgets[0].remaining);
+        assert_eq!(remaining, [meanwhile, 5000], "{path} at {failed_at}");
+    }
+}
+
+#[test]
+fn an_endpoint_draws_on_the_resource_that_it_named_last() {
+    let of = |resource, remaining| left(remaining, 50).with("x-ratelimit-resource", resource);
+    let answers = || {
+        [
+            ("/meta", of("first", 4000)),
+            ("/meta", of("second", 0)),
+            ("/emojis", of("third", 4000)),
+        ]
+    };
+    let sends = ["/meta", "/emojis", "/user"].map(|path| next_send(answers(), path));
+    assert_eq!(sends, [51, 0, 0]);
+}
+
+#[test]
+fn an_identitys_budget_is_shown_for_all_its_tokens_but_an_anonymous_one_is_not() {
+    let anonymous = http::Request::get("/user").body(String::new()).unwrap();
+    for (request, expected) in [(get("/user"), Some(4000)), (anonymous, None)] {
+        let mut harness = Harness::new(Config::default().identity("alice"));
+        harness.script([left(4000, 600)]).call(request).unwrap();
+        let status = harness.pacer.status(harness.now);
+        let budget = status.budget(Account::named("next token"), "core");
+        assert_eq!(budget.map(|it| it.remaining), expected);
+    }
+}

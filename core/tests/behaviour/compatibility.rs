@@ -1,4 +1,4 @@
-//! Sharing a log with a later release. These tests write its frames by hand.
+//! Sharing a store with other releases. These tests write its records by hand.
 
 use ghpace_core::*;
 
@@ -61,4 +61,44 @@ fn an_unknown_section_of_a_snapshot_outlives_compaction() {
     let (_, compacted, _) = first_frame(&harness.store.records[KEY]);
     assert_ne!(compacted, snapshot);
     assert!(memchr::memmem::find(compacted, b"\x63\x05later").is_some());
+}
+
+/// Makes the one kept answer, whose body is `[]`, an earlier release's with this body. Those did not
+/// mark an answer as checked.
+fn keep_unchecked(harness: &mut Harness, body: &str) {
+    let entry = harness.store.cache.values_mut().next().unwrap();
+    entry.truncate(entry.len() - "[]".len() - size_of::<u32>());
+    for (old, new) in [
+        ("ghpace-checked", "x-anything-old"),
+        ("x-future-sso", "x-github-sso"),
+    ] {
+        if let Some(at) = memchr::memmem::find(entry, old.as_bytes()) {
+            entry[at..at + old.len()].copy_from_slice(new.as_bytes());
+        }
+    }
+    entry.extend(body.as_bytes());
+    entry.extend(crc32fast::hash(entry).to_le_bytes());
+}
+
+#[test]
+fn an_earlier_releases_answer_is_used_only_if_it_would_be_kept_today() {
+    let (json, raw) = (|| reply(200).body("[]"), "application/vnd.github.raw");
+    let partial = json().with("x-future-sso", "partial-results; organizations=1");
+    let text = reply(200).with("content-type", raw).body("[]");
+    for (path, first, body, is_used) in [
+        ("labels?per_page=2", json(), "[1]", true),
+        ("labels?per_page=2", json(), "[1,2]", false),
+        ("labels", json(), "[1,", false),
+        ("labels", partial, "[1]", false),
+        ("git/trees/1f", json(), r#"{"truncated":true}"#, false),
+        ("readme", json(), r#"{"download_url":"/a?b"}"#, false),
+        ("readme", text, "[1,", true),
+    ] {
+        let mut harness = Harness::shared(Config::default().cache_ttl(secs(60)));
+        let read = || get(&format!("/repos/o/r/{path}"));
+        harness.script([first, json()]).call(read()).unwrap();
+        keep_unchecked(&mut harness, body);
+        let answer = harness.call(read()).unwrap();
+        assert_eq!(answer.body(), if is_used { body } else { "[]" }, "{body}");
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use ghpace_core::unstable::UsageExt;
 use ghpace_core::*;
 use http::Request;
 
@@ -155,5 +156,25 @@ fn an_answer_ends_a_hold_that_only_a_read_set() {
             harness.call(request).unwrap();
         }
         assert_eq!(harness.send_times(), [0, 0, resumes]);
+    }
+}
+
+#[test]
+fn another_process_sees_an_outage_as_the_cause_of_a_wait_only_if_there_is_one() {
+    let down = reply(503).with("retry-after", 30);
+    for (first, expected) in [
+        (down, Some(Limit::Outage)),
+        (reply(201).taking(secs(99)), None),
+    ] {
+        let mut harness = Harness::shared(no_jitter());
+        let killed = harness.script([first]).start(label());
+        harness.pass(secs(1));
+        harness.kill(killed);
+        harness.start_on(&Harness::process(no_jitter(), 1), label());
+        harness.pass(secs(9));
+        let watcher = Harness::process(no_jitter(), 2);
+        harness.refreshed(&watcher);
+        let [queue] = watcher.queues(harness.now).try_into().unwrap();
+        assert_eq!((queue.limit, queue.remaining.is_some()), (expected, true));
     }
 }

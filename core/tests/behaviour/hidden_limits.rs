@@ -275,3 +275,15 @@ fn an_hourly_count_that_has_grown_well_past_the_last_is_no_ceiling() {
         .filter(|(.., per)| *per == 3600);
     assert_eq!(hourly.count(), 0, "{:?}", learnt(&harness));
 }
+
+#[test]
+fn a_process_that_starts_later_finds_a_ceiling_as_far_recovered_as_it_is() {
+    let mut harness = Harness::shared(patient());
+    let refusals = enforce(&mut harness, 30, secs(60), 1, millis(50));
+    while refusals.get() < 2 {
+        harness.call(label()).unwrap();
+    }
+    harness.pass(secs(3600));
+    let seen = harness.refreshed(&Harness::process(patient(), 1));
+    assert_eq!(seen.learnt_ceilings[0].allowed, 29 + 2);
+}

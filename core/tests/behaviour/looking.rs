@@ -258,3 +258,26 @@ fn a_creation_is_settled_only_by_one_from_the_time_of_its_attempt() {
         );
     }
 }
+
+#[test]
+fn a_driver_that_cannot_send_a_look_sends_only_the_write() {
+    let mut harness = Harness::new(no_jitter());
+    let options = CallOptions::new().skip_unchanged(true);
+    let edit = write("PATCH /issues/1", &json!({"title": "T"}), options);
+    harness.call(edit).unwrap();
+    let methods = harness.sent.iter().map(|sent| sent.head.method.as_str());
+    assert_eq!(Vec::from_iter(methods), ["PATCH"]);
+}
+
+#[test]
+fn a_skipped_write_is_counted_off_and_one_that_a_limit_turned_away_is_not() {
+    for (look, remaining) in [(reply(200).body(json!({"title": "T"})), 4), (pause(30), 5)] {
+        let mut harness = having(Vec::new());
+        let run = harness.pacer.with_run(secs(0));
+        run.expect_writes(5);
+        let options = CallOptions::new().skip_unchanged(true);
+        let edit = write("PATCH /issues/1", &json!({"title": "T"}), options);
+        drop(harness.script([look]).call_on(&run, edit));
+        assert_eq!(run.summary(harness.now).writes_remaining, Some(remaining));
+    }
+}

@@ -281,3 +281,16 @@ fn an_identity_that_makes_no_request_still_hears_of_the_stores_return() {
     let answer = harness.call_on(&busy, get("/repos/o/r/labels")).unwrap();
     assert_eq!(receipt(&answer).source(), Source::Fetched);
 }
+
+#[test]
+fn when_the_store_is_lost_anothers_write_in_flight_counts_as_spent_and_holds_no_slot() {
+    let mut harness = Harness::shared(Config::default());
+    harness.script([reply(201).taking(secs(100))]);
+    harness.start_on(&other(), label());
+    call_in_passing(&mut harness);
+    lose_the_store(&mut harness);
+    let status = harness.pacer.status(harness.now);
+    assert_eq!((status.in_flight, status.writes_in_minute), (0, 1));
+    harness.call(label()).unwrap();
+    assert_eq!(harness.send_times(), [0; 4]);
+}

@@ -114,3 +114,20 @@ fn a_relay_reads_the_urgency_of_rfc_9218() {
         assert_eq!(relay::priority_of(request.headers()), priority, "{header}");
     }
 }
+
+#[test]
+fn of_an_hourly_budget_it_leaves_what_normal_priority_has_spent_in_the_last_hour() {
+    for (path, priority, age, reserve) in [
+        ("/user", Priority::Normal, 3599, 40 + 10),
+        ("/user", Priority::Normal, 4200, 40),
+        ("/user", Priority::Low, 0, 40),
+        ("/search/issues", Priority::Normal, 0, 40),
+    ] {
+        let mut harness = Harness::new(Config::default().priority(Priority::Low));
+        harness.github(|_| reply(200).budget(5000, 4000, 600));
+        let request = || get(path).options(CallOptions::new().priority(priority));
+        assert_eq!(sent_at_once(&mut harness, 10, request), 10);
+        let status = harness.pacer.status(secs(age));
+        assert_eq!(status.budgets[0].reserve, reserve, "{path}, {age}");
+    }
+}

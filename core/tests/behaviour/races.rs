@@ -1,5 +1,7 @@
 //! Cancellations and slow stores, at the worst moments. These calls are stepped by hand.
 
+use std::task::{Context, Waker};
+
 use ghpace_core::*;
 use http::Request;
 
@@ -214,4 +216,70 @@ fn a_call_that_is_cancelled_before_its_operation_starts_still_settles() {
     drop(harness.execute(last));
     let seen = harness.refreshed(&Harness::process(Config::default(), 1));
     assert_eq!((seen.in_flight, seen.writes_in_minute), (0, 1));
+}
+
+/// Room for two in flight, with the budget already read.
+fn room_for_two() -> Harness {
+    let mut harness = Harness::shared(limits(|limits| limits.in_flight = 2));
+    harness.call(get("/user")).unwrap();
+    harness.github(|_| reply(200).taking(secs(5)));
+    harness
+}
+
+#[test]
+fn of_two_claims_to_a_slot_that_turns_out_to_be_the_last_the_earlier_wins() {
+    let mut harness = room_for_two();
+    harness.start_on(&Harness::process(Config::default(), 1), get("/users/other"));
+    harness.pass(secs(1));
+    let [mut earlier, mut later] = ["/users/a", "/users/b"].map(|it| begin(&harness, get(it)));
+    let claiming = operation(earlier.step(harness.now, Event::Ready));
+    drop(later.step(harness.now, Event::Ready));
+    let claimed = Event::Stored(harness.execute(claiming));
+    let commands = [
+        past_the_store(&mut harness, &mut earlier, claimed),
+        past_the_store(&mut harness, &mut later, Event::Ready),
+    ];
+    assert!(
+        matches!(commands, [Command::Send(_), Command::Sleep(_)]),
+        "{commands:?}"
+    );
+}
+
+#[test]
+fn a_claim_that_was_overtaken_counts_the_request_that_overtook_it() {
+    let mut harness = room_for_two();
+    let mut overtaken = begin(&harness, get("/users/a"));
+    let claiming = harness.execute(operation(overtaken.step(harness.now, Event::Ready)));
+    harness.start(get("/users/b"));
+    harness.pass(secs(1));
+    harness.start_on(&Harness::process(Config::default(), 1), get("/users/other"));
+    harness.pass(secs(1));
+    assert_eq!(harness.refreshed(&harness.pacer.clone()).in_flight, 3);
+    let command = past_the_store(&mut harness, &mut overtaken, Event::Stored(claiming));
+    assert!(matches!(command, Command::Sleep(_)), "{command:?}");
+}
+
+#[test]
+fn the_end_of_an_operation_wakes_the_call_that_is_to_run_the_next() {
+    let mut harness = Harness::shared(Config::default());
+    let requests = [label(), get("/search/code")];
+    let [mut first, mut second] = requests.map(|it| in_flight(&mut harness, it));
+    let running = operation(first.step(harness.now, done()));
+    drop(second.step(harness.now, done()));
+    let is_woken = || second.poll_woken(&mut Context::from_waker(Waker::noop()));
+    assert!(is_woken().is_pending());
+    drop(first.step(harness.now, Event::Stored(harness.execute(running))));
+    assert!(is_woken().is_ready());
+}
+
+#[test]
+fn a_read_that_wakes_early_goes_on_waiting_for_its_twin() {
+    let mut harness = Harness::shared(Config::default());
+    harness.call(get("/meta")).unwrap();
+    let _twin = in_flight(&mut harness, get("/user"));
+    let mut follower = begin(&harness, get("/user"));
+    for _ in 0..5 {
+        let command = past_the_store(&mut harness, &mut follower, Event::Ready);
+        assert!(matches!(command, Command::Sleep(_)), "{command:?}");
+    }
 }

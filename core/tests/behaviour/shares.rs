@@ -145,3 +145,29 @@ fn what_was_taken_during_an_outage_counts_once_the_store_is_back() {
     harness.call(user()).unwrap();
     assert_eq!(served(&mut harness, capped("loop"), 6, user), 3);
 }
+
+#[test]
+fn a_share_is_that_many_percent_of_the_budget() {
+    let mut harness = metered(Harness::shared(no_jitter()));
+    assert_eq!(served(&mut harness, capped("loop").share(2), 22, user), 20);
+}
+
+#[test]
+fn ghpaces_own_requests_take_none_of_it_and_go_when_it_is_spent() {
+    let mut harness = metered(Harness::shared(no_jitter()));
+    let own = || user().options(CallOptions::new().overhead());
+    assert_eq!(served(&mut harness, capped("loop"), 3, own), 3);
+    assert_eq!(served(&mut harness, capped("loop"), 12, user), 10);
+    assert_eq!(served(&mut harness, capped("loop"), 3, own), 3);
+}
+
+#[test]
+fn of_a_spent_share_and_a_pause_the_longer_is_named() {
+    for (paused, expected) in [(30, Limit::Share), (5000, Limit::Secondary)] {
+        let mut harness = metered(Harness::shared(capped("loop").max_wait(secs(0))));
+        assert_eq!(served(&mut harness, capped("loop"), 10, user), 10);
+        harness.script([pause(paused)]);
+        assert_eq!(served(&mut harness, capped("other"), 1, user), 0);
+        assert_eq!(exceeded(harness.call(user())).limit, expected);
+    }
+}

@@ -1,0 +1,101 @@
+//! Telling the store what it has missed or lost.
+
+use ghpace_core::*;
+
+use crate::harness::by_hand::*;
+use crate::harness::*;
+
+const LABELS: &str = "/repos/o/r/labels";
+
+fn caching() -> Config {
+    no_jitter().cache_ttl(secs(24 * 3600))
+}
+
+/// The list of labels is in the cache.
+fn cached() -> Harness {
+    let mut harness = Harness::shared(caching());
+    harness.github(|_| reply(200).body("[]"));
+    harness.call(get(LABELS)).unwrap();
+    harness
+}
+
+fn source_for_a_newcomer(harness: &mut Harness) -> Source {
+    let newcomer = Harness::process(caching(), 1);
+    receipt(&harness.call_on(&newcomer, get(LABELS)).unwrap()).source()
+}
+
+/// Returns whether there was an operation to run.
+fn catch_up(harness: &mut Harness, last_chance: bool) -> bool {
+    let op = harness.pacer.catch_up(harness.now, last_chance);
+    let op = op.map(|op| harness.execute(op));
+    op.map(|op| harness.pacer.refreshed(harness.now, op))
+        .is_some()
+}
+
+#[test]
+fn an_idle_process_tells_of_a_missed_write_when_a_try_is_due_or_it_is_about_to_end() {
+    for (idle, last_chance, expected) in [
+        (0, false, Source::Hit),
+        (1, false, Source::Fetched),
+        (0, true, Source::Fetched),
+    ] {
+        let mut harness = cached();
+        harness.store.is_down = true;
+        harness.call(label()).unwrap();
+        harness.store.is_down = false;
+        harness.pass(secs(idle));
+        catch_up(&mut harness, last_chance);
+        assert_eq!(source_for_a_newcomer(&mut harness), expected);
+    }
+}
+
+#[test]
+fn there_is_no_catching_up_for_a_read() {
+    let mut harness = cached();
+    harness.store.is_down = true;
+    harness.call(get("/user")).unwrap();
+    assert!(!catch_up(&mut harness, true));
+}
+
+#[test]
+fn there_is_no_catching_up_for_a_write_that_the_store_has() {
+    let mut harness = cached();
+    harness.call(label()).unwrap();
+    harness.store.is_down = true;
+    let failed = harness.execute(harness.pacer.refresh(harness.now).unwrap());
+    assert!(harness.pacer.refreshed(harness.now, failed).is_some());
+    assert!(!catch_up(&mut harness, true));
+}
+
+#[test]
+fn a_lost_log_is_restored_before_the_next_request_leaves() {
+    let mut harness = cached();
+    for _ in 0..3 {
+        harness.call(label()).unwrap();
+    }
+    harness.store.records.clear();
+    harness.pass(secs(1));
+    let _write = in_flight(&mut harness, label());
+    let seen = harness.refreshed(&Harness::process(caching(), 1));
+    assert_eq!((seen.writes_in_minute, seen.in_flight), (3, 1));
+}
+
+#[test]
+fn a_missed_write_is_told_however_long_and_busy_the_outage_was() {
+    let urls: [fn(usize) -> String; 2] = [
+        |_| "/user".into(),
+        |number| format!("https://h{}.example/a", number % 70),
+    ];
+    for url in urls {
+        let mut harness = cached();
+        harness.store.is_down = true;
+        harness.call(label()).unwrap();
+        harness.pass(secs(2 * 3600));
+        for number in 0..300 {
+            harness.call(get(&url(number))).unwrap();
+        }
+        harness.store.is_down = false;
+        assert!(catch_up(&mut harness, true));
+        assert_eq!(source_for_a_newcomer(&mut harness), Source::Fetched);
+    }
+}
