@@ -154,11 +154,19 @@ impl<'a> Knowledge<'a> {
         }
         let (ours, theirs) = (self.contact(own), self.contact(other));
         let is_too_late = |end: Duration| own.decided < end.saturating_add(NEWS_DELAY);
+        // From a flush until its sender restores it, `other` is not in the store to be seen.
+        let could_bring_it = |operation: &Operation| {
+            let is_erased = |flush: &Range<Duration>| {
+                (other.decided..operation.issued).contains(&flush.start)
+                    && operation.issued < flush.end
+            };
+            !theirs.restorations.iter().any(is_erased)
+        };
         let was_away = |gap: &Range<Duration>| {
             gap.start <= own.sent
                 && own.decided < gap.end
-                && ours.last_news_before(gap.start)
-                    < self.reported(other).max(self.away_until(other))
+                && (ours.news_before(gap.start).find(|it| could_bring_it(it)))
+                    .is_none_or(|it| it.issued < self.reported(other).max(self.away_until(other)))
         };
         let were_away = |gap: &Range<Duration>| {
             gap.start <= news && other.decided < gap.end && is_too_late(gap.end)
@@ -224,13 +232,11 @@ impl Contact<'_> {
         self.operations[first..].iter().copied()
     }
 
-    /// A time by which the process is sure to have seen all that was in the store.
-    fn last_news_before(&self, time: Duration) -> Duration {
+    /// The operations that showed it all that was then in the store, latest first.
+    fn news_before(&self, time: Duration) -> impl Iterator<Item = &Operation> {
         let earlier = &self.operations[..self.operations.partition_point(|it| it.issued < time)];
-        let last = earlier
-            .iter()
-            .rfind(|operation| brought_news(operation) && operation.ended <= time);
-        last.map_or(Duration::ZERO, |operation| operation.issued)
+        let latest_first = earlier.iter().rev().copied();
+        latest_first.filter(move |operation| brought_news(operation) && operation.ended <= time)
     }
 }
 
