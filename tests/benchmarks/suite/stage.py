@@ -29,7 +29,8 @@ class Server(NamedTuple):
         connection = self.connect()
         method, text = ("GET", None) if body is None else (method, json.dumps(body))
         connection.request(method, path, text, {"Authorization": f"token {TOKEN}"})
-        return json.loads(connection.getresponse().read() or "null")
+        answer = connection.getresponse()
+        return None if answer.status == 502 else json.loads(answer.read() or "null")
 
     def mebibytes(self, field: str) -> float:
         status = Path(f"/proc/{self.pid}/status").read_text()
