@@ -178,3 +178,31 @@ fn another_process_sees_an_outage_as_the_cause_of_a_wait_only_if_there_is_one() 
         assert_eq!((queue.limit, queue.remaining.is_some()), (expected, true));
     }
 }
+
+#[test]
+fn a_probe_goes_first_after_two_faults_in_a_row_or_two_spoilt_writes() {
+    let read = || get("/user");
+    for (earlier, is_probed) in [
+        (vec![(read(), 502), (label(), 502)], true),
+        (vec![(label(), 502), (read(), 200), (label(), 502)], true),
+        (vec![(read(), 502), (read(), 200), (label(), 502)], false),
+    ] {
+        let mut harness = Harness::with(limits(|limits| limits.retries = 0), capabilities());
+        for (request, status) in earlier {
+            harness.script([reply(status)]).call(request).unwrap();
+        }
+        harness.call(label()).unwrap();
+        assert_eq!(harness.sent.iter().any(is_probe), is_probed);
+    }
+}
+
+#[test]
+fn a_process_that_starts_during_a_hold_waits_only_for_the_rest_of_it() {
+    let mut harness = Harness::shared(no_jitter());
+    harness.script([reply(503).with("retry-after", 30)]);
+    harness.call(label()).unwrap();
+    harness.pass(secs(20));
+    let newcomer = Harness::process(no_jitter(), 1);
+    harness.call_on(&newcomer, label()).unwrap();
+    assert_eq!(harness.send_times(), [0, 30]);
+}

@@ -287,3 +287,14 @@ fn a_process_that_starts_later_finds_a_ceiling_as_far_recovered_as_it_is() {
     let seen = harness.refreshed(&Harness::process(patient(), 1));
     assert_eq!(seen.learnt_ceilings[0].allowed, 29 + 2);
 }
+
+#[test]
+fn a_refusal_that_response_times_do_not_explain_leaves_quick_answers_uncounted() {
+    let mut harness = Harness::new(limits(|limits| limits.server_time = secs(1)));
+    harness.script([pause(10)]);
+    harness.github(|_| reply(200).taking(millis(200)));
+    for _ in 0..10 {
+        harness.call(get("/user")).unwrap();
+    }
+    assert_eq!(harness.now, secs(12));
+}

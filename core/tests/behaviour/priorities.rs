@@ -131,3 +131,15 @@ fn of_an_hourly_budget_it_leaves_what_normal_priority_has_spent_in_the_last_hour
         assert_eq!(status.budgets[0].reserve, reserve, "{path}, {age}");
     }
 }
+
+#[test]
+fn what_it_leaves_for_normal_prioritys_comments_is_freed_after_an_hour() {
+    for (age, bulk) in [(3599, 32), (3900, 40)] {
+        let mut harness = Harness::new(limits(|limits| {
+            (limits.notify_per_hour, limits.notify_spacing) = (40, secs(0));
+        }));
+        assert_eq!(sent_at_once(&mut harness, 4, comment), 4);
+        harness.pass(secs(age));
+        assert_eq!(sent_at_once(&mut harness, 50, || low(comment())), bulk);
+    }
+}

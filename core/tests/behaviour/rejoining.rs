@@ -99,3 +99,18 @@ fn a_missed_write_is_told_however_long_and_busy_the_outage_was() {
         assert_eq!(source_for_a_newcomer(&mut harness), Source::Fetched);
     }
 }
+
+#[test]
+fn others_keep_the_whole_pause_of_a_process_that_missed_their_success() {
+    let mut harness = Harness::shared(no_jitter().max_wait(secs(0)));
+    let other = Harness::process(no_jitter(), 1);
+    harness.script([reply(429), reply(200), reply(429)]);
+    harness.call(get("/user")).unwrap_err();
+    harness.call_on(&other, get("/user")).unwrap();
+    harness.store.is_down = true;
+    assert_eq!(exceeded(harness.call(get("/user"))).wait, secs(150));
+    harness.store.is_down = false;
+    harness.pass(secs(10));
+    harness.call(get("/user")).unwrap_err();
+    assert_eq!(harness.refreshed(&other).paused_for, Some(secs(140)));
+}
