@@ -18,6 +18,8 @@ const MAX_ENDPOINTS: usize = 16;
 const RESET_JITTER: u64 = 1;
 /// The real reset may lie this far from the one that is reckoned from whole seconds.
 const RESET_MARGIN: Duration = Duration::from_secs(2);
+/// A reset that is further off than this is more likely garbled.
+const LONGEST_PERIOD: Duration = Duration::from_hours(2);
 /// The budgets that last an hour. The others that are in common use last a minute.
 pub(super) const HOURLY: [&str; 2] = ["core", "graphql"];
 /// A query is not held for a cost above one part in this many of the budget, since such an estimate
@@ -179,7 +181,7 @@ impl Budget {
         let left = |period: &Period| self.less_unseen(period.remaining);
         let spendable = |period: &Period| left(period).saturating_sub(reserve(period.limit));
         let limit = self.limit.unwrap_or_default();
-        let cost = cost.min(limit / CREDIBLE_COST_DIVISOR).max(1);
+        let (whole_cost, cost) = (cost, cost.min(limit / CREDIBLE_COST_DIVISOR).max(1));
         let room = match self.period_of(demand.endpoint) {
             None => match self.less_unseen(self.limit?.saturating_sub(reserve(limit)).max(cost)) {
                 room if room >= cost => room,
@@ -204,7 +206,7 @@ impl Budget {
             Some(period) => return Some(Obstacle::Until(period.ends, Limit::Budget)),
         };
         // Those in flight may turn out to be free 304s, so their answers are awaited, not the reset.
-        (pending > u64::from(room - cost)).then_some(Obstacle::Busy)
+        (pending > u64::from(room.saturating_sub(whole_cost.max(1)))).then_some(Obstacle::Busy)
     }
 
     pub(super) fn count_normal_use(&mut self, cost: u32, at: Moment, limits: &Limits) {
@@ -266,7 +268,22 @@ impl Budget {
         self.periods
             .retain(|period| !period.endpoints.is_empty() || period.refused);
         push_bounded(&mut self.periods, period, MAX_PERIODS);
+        self.date_by_latest_period(attempt.answered);
         fall
+    }
+
+    /// A slow answer overstates how long its period lasts. Its endpoints would then count on what was
+    /// left of it, while they draw on the next.
+    fn date_by_latest_period(&mut self, now: Moment) {
+        let is_dated = |period: &Period| !period.refused && period.ends < now + LONGEST_PERIOD;
+        let dated = self.periods.iter().filter(|period| is_dated(period));
+        let Some((reset, ends)) = dated.map(|period| (period.reset, period.ends)).max() else {
+            return;
+        };
+        for period in self.periods.iter_mut().filter(|period| is_dated(period)) {
+            let earlier = Duration::from_secs(reset - period.reset);
+            period.ends = period.ends.min(ends - earlier);
+        }
     }
 
     fn take_period(&mut self, reset: u64) -> Option<Period> {
