@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::ensure;
 use crate::github::{Charge, Rule, Trip};
 use crate::history::Attempt;
-use crate::knowledge::Knowledge;
+use crate::knowledge::{Knowledge, NEWS_DELAY};
 use crate::workload::Kind;
 
 /// How many requests may be out at once to endpoints whose server time nobody has seen yet.
@@ -36,7 +36,16 @@ pub fn no_limit_is_tripped(known: &Knowledge<'_>) -> Result<(), String> {
 /// Why no limiter could have avoided `trip`, if none could. Whatever its process could not know at
 /// that moment is taken off the count, and the request must then have fitted.
 pub fn excuse(known: &Knowledge<'_>, trip: &Trip) -> Option<&'static str> {
-    let own = &known.run.history.attempts[trip.attempt];
+    let attempts = &known.run.history.attempts;
+    let rejected = &attempts[trip.attempt];
+    // A request that is slow on its way can be overtaken. The one that was too many is then the last sent.
+    let counted = trip.charges.iter().map(|charge| &attempts[charge.attempt]);
+    let last = counted.max_by_key(|attempt| attempt.sent);
+    let overtaker = last.filter(|last| last.sent > rejected.sent);
+    excuse_of(known, trip, rejected).or_else(|| excuse_of(known, trip, overtaker?))
+}
+
+fn excuse_of(known: &Knowledge<'_>, trip: &Trip, own: &Attempt) -> Option<&'static str> {
     let case = Case { known, trip, own };
     match trip.rule {
         Rule::Primary {
@@ -126,17 +135,24 @@ impl Case<'_> {
                 && known.is_same_account(to, attempt)
                 && known.has_answer(to, attempt)
         };
-        let readings: Vec<_> = self
+        let answers: Vec<_> = self
             .attempts()
             .iter()
             .filter(|attempt| shows_quota(own, attempt))
-            .filter_map(|attempt| attempt.reading)
             .collect();
-        if readings.is_empty() {
+        if answers.is_empty() {
             return Some("no answer had yet shown the quota");
         }
-        let latest = readings
+        // Of two processes that claim at once, the later decides what fits, by the answers that it has.
+        let rivals: Vec<_> = (self.trip.charges.iter())
+            .map(|charge| &self.attempts()[charge.attempt])
+            .filter(|other| !known.is_same_process(own, other) && known.is_same_account(own, other))
+            .filter(|other| other.sent + NEWS_DELAY > own.sent)
+            .collect();
+        let latest = answers
             .iter()
+            .filter(|answer| rivals.iter().all(|rival| known.has_answer(rival, answer)))
+            .filter_map(|answer| answer.reading)
             .filter(|reading| reading.resets == resets)
             .max_by_key(|reading| reading.taken);
         let began = self.trip.charges.first().map_or(Duration::ZERO, |charge| {
