@@ -294,3 +294,25 @@ fn when_the_store_is_lost_anothers_write_in_flight_counts_as_spent_and_holds_no_
     harness.call(label()).unwrap();
     assert_eq!(harness.send_times(), [0; 4]);
 }
+
+#[test]
+fn a_call_that_sits_out_a_pause_tells_the_store_of_it_as_soon_as_that_is_back() {
+    let mut harness = Harness::shared(Config::default());
+    harness.store.is_down = true;
+    harness.script([pause(30)]).start(get("/user"));
+    harness.pass(secs(5));
+    harness.store.is_down = false;
+    harness.pass(secs(2));
+    assert_eq!(harness.refreshed(&other()).paused_for, Some(secs(23)));
+}
+
+#[test]
+fn a_try_of_a_lost_store_that_is_cancelled_is_repeated_a_second_later() {
+    let mut harness = Harness::shared(Config::default());
+    lose_the_store(&mut harness);
+    harness.pass(secs(1));
+    let (mut call, _) = trying_the_store(&mut harness, "/user");
+    drop(call.cancel(harness.now));
+    let is_due = [999, 1000].map(|after| harness.pacer.refresh(harness.now + millis(after)));
+    assert_eq!(is_due.map(|op| op.is_some()), [false, true]);
+}

@@ -283,3 +283,57 @@ fn a_read_that_wakes_early_goes_on_waiting_for_its_twin() {
         assert!(matches!(command, Command::Sleep(_)), "{command:?}");
     }
 }
+
+#[test]
+fn an_operation_is_taken_over_at_once_only_if_the_call_that_ran_it_is_cancelled() {
+    for (cancelled, is_taken_over) in [(0, true), (1, false)] {
+        let mut harness = Harness::shared(Config::default());
+        let requests = [label(), get("/search/code"), get("/rate_limit")];
+        let mut calls = requests.map(|it| in_flight(&mut harness, it));
+        for call in &mut calls {
+            drop(call.step(harness.now, done()));
+        }
+        drop(calls[cancelled].cancel(harness.now));
+        let command = calls[2].step(harness.now, Event::Ready);
+        assert_eq!(matches!(command, Command::Store(_)), is_taken_over);
+    }
+}
+
+#[test]
+fn a_burst_of_cancellations_leaves_its_news_to_an_operation_that_is_due() {
+    let mut harness = Harness::shared(Config::default());
+    let of = |caller| get("/user").options(CallOptions::new().caller(caller));
+    harness.script([pause(30)]);
+    let tasks = Vec::from_iter((0..100).map(|caller| harness.start(of(caller))));
+    harness.pass(secs(1));
+    let [mut running, mut due] = [100, 101].map(|caller| begin(&harness, of(caller)));
+    let op = harness.execute(operation(running.step(harness.now, Event::Ready)));
+    drop(due.step(harness.now, Event::Ready));
+    harness.store.accesses.clear();
+    tasks.into_iter().for_each(|task| harness.cancel(task));
+    assert!(
+        harness.store.accesses.len() < 10,
+        "{:?}",
+        harness.store.accesses
+    );
+
+    drop(past_the_store(
+        &mut harness,
+        &mut running,
+        Event::Stored(op),
+    ));
+    drop(past_the_store(&mut harness, &mut due, Event::Ready));
+    let seen = harness.refreshed(&Harness::process(Config::default(), 1));
+    assert_eq!(seen.queues_waiting, 2);
+}
+
+#[test]
+fn a_read_that_misses_the_cache_leaves_after_two_operations() {
+    let mut harness = Harness::shared(Config::default().cache_ttl(secs(60)));
+    let (mut call, mut event) = (begin(&harness, get("/user")), Event::Ready);
+    for _ in 0..2 {
+        event = Event::Stored(harness.execute(operation(call.step(harness.now, event))));
+    }
+    let command = call.step(harness.now, event);
+    assert!(matches!(command, Command::Send(_)), "{command:?}");
+}

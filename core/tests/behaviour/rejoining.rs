@@ -114,3 +114,52 @@ fn others_keep_the_whole_pause_of_a_process_that_missed_their_success() {
     harness.call(get("/user")).unwrap_err();
     assert_eq!(harness.refreshed(&other).paused_for, Some(secs(140)));
 }
+
+fn read_often(harness: &mut Harness, count: usize, gap: u64) {
+    for _ in 0..count {
+        harness.pass(secs(gap));
+        harness
+            .call(get("/user").with("cache-control", "no-store"))
+            .unwrap();
+    }
+}
+
+#[test]
+fn a_missed_comment_counts_for_its_hour_however_many_reads_follow_it() {
+    let mut harness = cached();
+    harness.store.is_down = true;
+    harness.call(comment()).unwrap();
+    read_often(&mut harness, 300, 1);
+    harness.store.is_down = false;
+    catch_up(&mut harness, true);
+    let seen = harness.refreshed(&Harness::process(caching(), 1));
+    assert_eq!(seen.notifying_writes_in_hour, 1);
+}
+
+#[test]
+fn a_long_outage_leaves_fresh_what_no_missed_write_has_touched() {
+    let elsewhere = || request("POST", "/repos/o/other/labels");
+    let mut harness = cached();
+    harness.call(elsewhere()).unwrap();
+    harness.pass(secs(2 * 3600));
+    harness.store.is_down = true;
+    harness.call(elsewhere()).unwrap();
+    read_often(&mut harness, 300, 1);
+    harness.store.is_down = false;
+    assert!(catch_up(&mut harness, true));
+    assert_eq!(source_for_a_newcomer(&mut harness), Source::Hit);
+}
+
+#[test]
+fn what_the_store_is_told_does_not_grow_with_the_reads_that_no_longer_count() {
+    let [short, long] = [250, 1000].map(|reads| {
+        let mut harness = cached();
+        harness.store.is_down = true;
+        read_often(&mut harness, reads, 10);
+        harness.call(label()).unwrap();
+        harness.store.is_down = false;
+        assert!(catch_up(&mut harness, true));
+        harness.store.records["log:https://api.github.com"].len()
+    });
+    assert!(long < 2 * short, "{short} then {long}");
+}

@@ -261,3 +261,11 @@ fn a_ledger_of_no_version_that_ever_was_is_replaced() {
     harness.call(label()).unwrap();
     assert_eq!(harness.refreshed(&process(1)).writes_in_minute, 1);
 }
+
+#[test]
+fn a_write_counts_for_as_long_as_the_limits_of_its_own_process_say() {
+    let mut harness = Harness::shared(limits(|limits| limits.notify_spacing = secs(30)));
+    harness.call(comment()).unwrap();
+    harness.call_on(&process(1), comment()).unwrap();
+    assert_eq!(harness.send_times(), [0, 30]);
+}

@@ -109,3 +109,115 @@ fn a_write_that_gives_up_is_told_how_long_those_ahead_will_take() {
         assert_eq!(error.retry_after(), Some(secs(expected)));
     }
 }
+
+fn unspaced(change: impl FnOnce(&mut Limits)) -> Config {
+    limits(|limits| {
+        limits.notify_spacing = secs(0);
+        change(limits);
+    })
+}
+
+/// A process with `strict` limits makes `request`, and `idle` seconds later waits to make it again.
+fn waiting_in_line(strict: Config, request: http::Request<String>, idle: u64) -> (Harness, usize) {
+    let mut harness = Harness::shared(strict.no_cache());
+    harness.script([reply(200).taking(secs(2))]);
+    harness.call(request.clone()).unwrap();
+    harness.pass(secs(idle));
+    let waiter = harness.start(request);
+    harness.pass(secs(1));
+    assert_eq!(harness.sent.len(), 1);
+    (harness, waiter)
+}
+
+#[test]
+fn a_waiter_is_overtaken_only_by_requests_that_do_not_put_off_its_turn() {
+    let (user, meta) = (|| get("/user"), || get("/meta"));
+    for (strict, idle, alike, unlike) in [
+        (
+            unspaced(|it| it.notify_spacing = secs(30)),
+            0,
+            comment(),
+            label(),
+        ),
+        (
+            unspaced(|it| it.notify_per_hour = 1),
+            3580,
+            comment(),
+            label(),
+        ),
+        (unspaced(|it| it.rest_points = 1), 0, user(), meta()),
+        (unspaced(|it| it.server_time = secs(1)), 10, user(), meta()),
+    ] {
+        for (later, overtakes) in [(alike.clone(), false), (unlike, true)] {
+            let (mut harness, _) = waiting_in_line(strict.clone(), alike.clone(), idle);
+            harness.start_on(&Harness::process(unspaced(|_| {}), 1), later);
+            harness.pass(secs(10));
+            assert_eq!(harness.sent.len() == 2, overtakes, "{strict:?}");
+        }
+    }
+}
+
+#[test]
+fn room_is_left_for_a_killed_waiter_only_for_seconds_however_long_it_had_to_wait() {
+    let strict = limits(|limits| limits.rest_points = 1);
+    let (mut harness, waiter) = waiting_in_line(strict, get("/user"), 0);
+    harness.kill(waiter);
+    let later = Harness::process(Config::default(), 1);
+    harness.call_on(&later, get("/user")).unwrap();
+    assert!(harness.now < secs(12), "{:?}", harness.now);
+}
+
+fn low(request: http::Request<String>, caller: u64) -> http::Request<String> {
+    request.options(CallOptions::new().priority(Priority::Low).caller(caller))
+}
+
+#[test]
+fn low_priority_polls_often_only_while_normal_priority_is_there_to_take_its_turn() {
+    for (other, is_often) in [
+        (label(), true),
+        (low(label(), 0), false),
+        (get("/user"), false),
+    ] {
+        let config = || limits(|limits| limits.write_window = 1);
+        let mut harness = Harness::shared(config());
+        harness.call(label()).unwrap();
+        harness.script([reply(200).taking(secs(5))]);
+        harness.start_on(&Harness::process(config(), 1), other);
+        harness.pass(secs(1));
+        let mut waiter = begin(&harness, low(label(), 0));
+        let Command::Sleep(Some(span)) = past_the_store(&mut harness, &mut waiter, Event::Ready)
+        else {
+            panic!("it does not sleep");
+        };
+        assert_eq!(span < secs(1), is_often, "{span:?}");
+    }
+}
+
+#[test]
+fn reads_in_flight_do_not_earn_a_write_of_low_priority_its_turn() {
+    let mut harness = Harness::new(Config::default());
+    harness.call(get("/user")).unwrap();
+    harness.github(|sent| reply(200).taking(secs(if sent.head.method == "GET" { 20 } else { 5 })));
+    for request in [get("/users/a"), get("/users/b"), get("/users/c"), label()] {
+        harness.start(request);
+    }
+    let normal = label().options(CallOptions::new().caller(1));
+    let tasks = [low(label(), 0), normal].map(|it| harness.start(it));
+    harness.run();
+    let ends = tasks.map(|task| harness.ended_at(task).unwrap().as_secs());
+    assert_eq!(ends, [15, 10]);
+}
+
+#[test]
+fn callers_of_low_priority_share_its_turns() {
+    let mut harness = Harness::new(limits(|limits| limits.write_rate = 1));
+    harness.github(|_| reply(201).taking(millis(100)));
+    for request in [label(), low(label(), 1), low(label(), 2), low(label(), 3)] {
+        for _ in 0..20 {
+            harness.start(request.clone());
+        }
+    }
+    harness.run();
+    let turns = harness.sent.iter().take(16);
+    assert_eq!(turns.filter(|sent| sent.task >= 20).count(), 4);
+}

@@ -1,7 +1,5 @@
 //! Taking over from the first version of the store's records. These tests write them by hand.
 
-use std::time::Duration;
-
 use ghpace_core::*;
 use serde::Serialize;
 
@@ -25,6 +23,8 @@ fn record(value: impl Serialize) -> Vec<u8> {
 /// As written at the start: seven writes, five saved, and 100 left of an anonymous budget. Its pause
 /// and one write's lease end after so many seconds.
 fn ledger(pause: u64, lease: u64) -> Vec<u8> {
+    // Its clock is ahead of the store's, by as much as that has stepped back.
+    let (setback, at) = (secs(100), |seconds| at(100 + seconds));
     let backoff = |until| (until, 0u32, 0u32, false, false);
     let writes = vec![(at(60) / 1_000_000, 7u32)];
     let windows = (writes, [NONE; 4]);
@@ -49,7 +49,7 @@ fn ledger(pause: u64, lease: u64) -> Vec<u8> {
     );
     let leases = vec![([0u32; 2], write, at(0), at(lease))];
     record((
-        (at(0), Duration::ZERO, at(0), windows),
+        (at(0), setback, at(0), windows),
         // Server time, samples of refusals, and points.
         ([NONE; 3], NONE, [NONE; 2]),
         (vec![budget], NONE, backoff(at(pause)), None::<u32>),
@@ -82,13 +82,14 @@ fn its_counts_pass_once_to_every_process_though_two_find_it() {
         finder.refreshed(harness.now, op);
         harness.refreshed(finder);
     }
+    harness.pass(secs(5));
     let seen = harness.refreshed(&Harness::process(no_jitter(), 3));
     assert_eq!(
         (seen.writes_in_minute, seen.in_flight, seen.quota_saved),
         (7, 1, 5)
     );
     let core = seen.budget(Account::ANONYMOUS, "core").unwrap();
-    assert_eq!((core.remaining, core.resets_in), (100, Some(secs(590))));
+    assert_eq!((core.remaining, core.resets_in), (100, Some(secs(585))));
 }
 
 #[test]
