@@ -316,3 +316,15 @@ fn a_try_of_a_lost_store_that_is_cancelled_is_repeated_a_second_later() {
     let is_due = [999, 1000].map(|after| harness.pacer.refresh(harness.now + millis(after)));
     assert_eq!(is_due.map(|op| op.is_some()), [false, true]);
 }
+
+#[test]
+fn anothers_write_that_outlasts_an_outage_is_in_flight_again_and_not_spent() {
+    let mut harness = Harness::shared(Config::default());
+    harness.script([reply(201).taking(secs(100))]);
+    harness.start_on(&other(), label());
+    call_in_passing(&mut harness);
+    lose_the_store(&mut harness);
+    rejoin(&mut harness);
+    let status = harness.pacer.status(harness.now);
+    assert_eq!((status.in_flight, status.writes_in_minute), (1, 0));
+}

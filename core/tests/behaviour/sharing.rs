@@ -269,3 +269,29 @@ fn a_write_counts_for_as_long_as_the_limits_of_its_own_process_say() {
     harness.call_on(&process(1), comment()).unwrap();
     assert_eq!(harness.send_times(), [0, 30]);
 }
+
+#[test]
+fn a_store_may_pad_the_log_with_zeros() {
+    for zeros in [1, 64, 200] {
+        let mut harness = Harness::shared(Config::default());
+        harness.call(label()).unwrap();
+        ledger(&mut harness).extend(vec![0; zeros]);
+        write(&mut harness, &process(1), 1);
+        assert_eq!(harness.refreshed(&process(2)).writes_in_minute, 2);
+    }
+}
+
+#[test]
+fn a_store_that_appends_at_its_own_end_is_told_how_far_the_log_has_been_read() {
+    let mut harness = Harness::shared(Config::default());
+    harness.call(label()).unwrap();
+    let (log, mut read_to) = (ledger(&mut harness).clone(), None);
+    drop(harness.pacer.refresh(harness.now).unwrap().run(|access| {
+        if let Access::Read(slot) = access {
+            let (end, anchor) = unstable::append_of(slot).unwrap().cursor().unwrap();
+            read_to = Some((end, anchor.to_vec()));
+        }
+        Ok::<_, &str>(())
+    }));
+    assert_eq!(read_to, Some((log.len(), log[log.len() - 16..].to_vec())));
+}
