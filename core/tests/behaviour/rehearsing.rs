@@ -43,3 +43,15 @@ fn a_copy_can_be_made_to_count_quick_answers_as_server_time() {
         assert_eq!(harness.now > secs(60), is_held);
     }
 }
+
+#[test]
+fn tokens_share_a_budget_in_the_copy_of_an_unused_limiter_only_under_an_identity() {
+    for (config, goes) in [(no_jitter(), true), (no_jitter().identity("alice"), false)] {
+        let mut harness = Harness::new(config.max_wait(secs(0)));
+        let copy = harness.pacer.detached();
+        harness.script([reply(200).budget(5000, 20, 600)]);
+        harness.call_on(&copy, get("/user")).unwrap();
+        let with_another = get("/user").with("authorization", "token another");
+        assert_eq!(harness.call_on(&copy, with_another).is_ok(), goes);
+    }
+}

@@ -6,6 +6,7 @@ use crate::harness::by_hand::*;
 use crate::harness::*;
 
 const LABELS: &str = "/repos/o/r/labels";
+const LOG: &str = "log:https://api.github.com";
 
 fn caching() -> Config {
     no_jitter().cache_ttl(secs(24 * 3600))
@@ -159,7 +160,46 @@ fn what_the_store_is_told_does_not_grow_with_the_reads_that_no_longer_count() {
         harness.call(label()).unwrap();
         harness.store.is_down = false;
         assert!(catch_up(&mut harness, true));
-        harness.store.records["log:https://api.github.com"].len()
+        harness.store.records[LOG].len()
     });
     assert!(long < 2 * short, "{short} then {long}");
+}
+
+#[test]
+fn restoring_a_log_brings_back_the_writes_of_a_process_that_has_ended_and_is_done_once() {
+    let mishaps: [fn(&mut Vec<u8>); 2] = [Vec::clear, |log| log.extend(b"damage")];
+    for mishap in mishaps {
+        let mut harness = cached();
+        harness
+            .call_on(&Harness::process(caching(), 1), label())
+            .unwrap();
+        harness.call(label()).unwrap();
+        harness.pass(secs(1));
+        mishap(harness.store.records.get_mut(LOG).unwrap());
+        harness.call(label()).unwrap();
+        let restored = harness.store.records[LOG].clone();
+        harness.call(label()).unwrap();
+        assert!(harness.store.records[LOG].starts_with(&restored));
+        let seen = harness.refreshed(&Harness::process(caching(), 2));
+        assert_eq!(seen.writes_in_minute, 4);
+    }
+}
+
+#[test]
+fn a_store_that_goes_back_to_an_earlier_log_is_told_again_of_writes_and_leases() {
+    for (request, takes, expected) in [(label(), 0, (1, 0)), (get("/user"), 10, (0, 1))] {
+        let mut harness = cached();
+        let earlier = harness.store.records.clone();
+        harness
+            .script([reply(200).taking(secs(takes))])
+            .start(request);
+        harness.pass(secs(1));
+        harness.store.records = earlier;
+        // The first finds the loss, and the second makes it good.
+        for _ in 0..2 {
+            harness.refreshed(&harness.pacer.clone());
+        }
+        let seen = harness.refreshed(&Harness::process(caching(), 1));
+        assert_eq!((seen.writes_in_minute, seen.in_flight), expected);
+    }
 }

@@ -295,3 +295,33 @@ fn a_store_that_appends_at_its_own_end_is_told_how_far_the_log_has_been_read() {
     }));
     assert_eq!(read_to, Some((log.len(), log[log.len() - 16..].to_vec())));
 }
+
+#[test]
+fn the_writes_of_processes_with_the_same_seed_all_count() {
+    for takes in [0, 3] {
+        let mut harness = Harness::shared(Config::default());
+        harness.script([reply(201).taking(secs(takes))]);
+        harness.start_on(&process(1), label());
+        harness.pass(secs(1));
+        write(&mut harness, &process(1), 1);
+        assert_eq!(harness.refreshed(&process(2)).writes_in_minute, 2);
+    }
+}
+
+#[test]
+fn a_snapshot_does_not_grow_with_the_processes_that_have_come_and_gone() {
+    let mut harness = Harness::shared(Config::default());
+    let [few, many] = [1..200, 200..400].map(|seeds| {
+        for seed in seeds {
+            harness.pass(secs(10));
+            let config = unstable::uncounted(Config::default().no_cache());
+            harness
+                .call_on(&Harness::process(config, seed), get("/user"))
+                .unwrap();
+            harness.drop_last_call();
+        }
+        let first_frame = &ledger(&mut harness)[unstable::Append::HEADER.len()..];
+        u32::from_le_bytes(*first_frame.first_chunk().unwrap())
+    });
+    assert!(many.abs_diff(few) < 500, "{few} then {many}");
+}
