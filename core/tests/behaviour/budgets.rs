@@ -449,3 +449,31 @@ fn an_identitys_budget_is_shown_for_all_its_tokens_but_an_anonymous_one_is_not()
         assert_eq!(budget.map(|it| it.remaining), expected);
     }
 }
+
+#[test]
+fn a_costly_query_waits_for_answers_in_flight_unless_all_of_its_cost_fits_beside_them() {
+    let mut harness = Harness::new(Config::default());
+    let (cheap, costly) = (|| graphql("{viewer{id}}"), || graphql("{viewer{login}}"));
+    let answer = |remaining| reply(200).body("{}").budget(100, remaining, 600);
+    for (query, remaining) in [(cheap(), 25), (cheap(), 24), (costly(), 13)] {
+        harness.script([answer(remaining)]).call(query).unwrap();
+    }
+    harness.script([answer(12).taking(secs(1)), answer(1)]);
+    harness.start(cheap());
+    harness.start(costly());
+    harness.run();
+    assert_eq!(harness.send_times(), [0, 0, 0, 0, 1]);
+}
+
+#[test]
+fn a_later_period_shows_that_a_slow_answers_is_over_unless_its_reset_is_garbled() {
+    for (reset, sent_at) in [(3600, 3601), (1 << 30, 200)] {
+        let mut harness = Harness::new(Config::default().max_wait(secs(7200)));
+        let slow = left(4000, 100).with("date", date(0)).taking(secs(200));
+        harness.script([slow, left(20, reset)]);
+        for path in ["/user", "/repos/o/r", "/user"] {
+            harness.call(get(path)).unwrap();
+        }
+        assert_eq!(harness.send_times(), [0, 200, sent_at]);
+    }
+}
