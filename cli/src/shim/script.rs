@@ -28,7 +28,7 @@ exec {gh} "$@"
 
     let folder = shim.parent().context("it is in no folder")?;
     fs::create_dir_all(folder)?;
-    let mut builder = tempfile::Builder::new();
+    let builder = &mut tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o755));
     let mut file = builder.tempfile_in(folder)?;
