@@ -78,9 +78,7 @@ impl Step<'_> {
         if let Some(creation) = reply.creation {
             self.tell_ledger(LedgerFact::Created(creation));
         }
-        if self.engine.link.is_up() {
-            self.engine.link.save(reply.save);
-        }
+        self.engine.link.save(reply.save);
         let place = self.settle(attempt, Some(judgement.observation), cost);
         self.end(place, Ok(answer))
     }

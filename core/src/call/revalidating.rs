@@ -322,7 +322,7 @@ impl SingleCall {
 
 impl Step<'_> {
     fn visit_store(&mut self, keys: Vec<String>, saves: Saves) -> Transition {
-        self.save(saves);
+        self.engine.link.save(saves);
         self.sync(keys, AfterSync::Visit)
     }
 
@@ -336,7 +336,7 @@ impl Step<'_> {
 
     fn serve_probed(&mut self, answer: Answer, outcome: Outcome, saves: Saves) -> Transition {
         let saved = self.query_cost();
-        self.save(saves);
+        self.engine.link.save(saves);
         self.run().summary.quota_saved += u64::from(saved);
         self.count_unsent(saved);
         self.tell_ledger(LedgerFact::Hits(saved.into()));
@@ -346,11 +346,5 @@ impl Step<'_> {
     fn query_cost(&mut self) -> u32 {
         let demand = self.demand(Mode::Alone);
         self.ledger().known_cost_of(&demand).max(1)
-    }
-
-    fn save(&mut self, saves: Saves) {
-        if self.engine.link.is_up() {
-            self.engine.link.save(saves);
-        }
     }
 }

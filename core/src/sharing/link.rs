@@ -185,8 +185,11 @@ impl Link {
     }
 
     /// A later answer replaces one that waits under its key. Many reads of one large answer would
-    /// otherwise each leave a copy here.
+    /// otherwise each leave a copy here. Nothing is kept for a store that is down.
     pub(crate) fn save(&mut self, saves: impl IntoIterator<Item = (String, Vec<u8>)>) {
+        if !self.is_up() {
+            return;
+        }
         for (key, value) in saves {
             self.saves.retain(|(waiting, _)| *waiting != key);
             self.saves.push((key, value));
