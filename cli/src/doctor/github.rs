@@ -22,13 +22,8 @@ type Answer = Response<Bytes>;
 pub async fn check(reader: &Reader) -> [(&'static str, Verdict); 5] {
     let skipped = |why: &str| Verdict::Skipped(why.into());
     let sent = SystemTime::now();
-    let (budgets, clock) = match reader.get("rate_limit", HeaderMap::new()).await {
-        Ok(answer) => (
-            budgets(reader, &answer),
-            clock(&answer, sent, SystemTime::now()),
-        ),
-        Err(verdict) => (verdict, skipped("it needs an answer from GitHub")),
-    };
+    let limits = reader.get("rate_limit", HeaderMap::new()).await;
+    let received = SystemTime::now();
     // `/user` is refused to an installation's token, which Actions' own is too.
     let path = match reader.secret().is_some_and(|it| it.starts_with("ghs_")) {
         true => "installation/repositories?per_page=1",
@@ -47,13 +42,12 @@ pub async fn check(reader: &Reader) -> [(&'static str, Verdict); 5] {
         Err(Verdict::Skipped(why)) => (skipped(&why), skipped(&why), skipped(&why)),
         Err(verdict) => (verdict, skipped(NEEDS_TOKEN), skipped(NEEDS_TOKEN)),
     };
-    let budgets = match (budgets, &token) {
-        (Verdict::Ok(left), Verdict::Skipped(_)) => Verdict::Failed(format!(
-            "a secondary limit is refusing requests, so try again later: {left}"
-        )),
-        // A wrong URL answers 404 too.
-        (Verdict::Ok(text), Verdict::Failed(_)) if text == NO_LIMITS => skipped(NEEDS_TOKEN),
-        (budgets, _) => budgets,
+    let (budgets, clock) = match limits {
+        Ok(answer) => (
+            budgets(reader, &answer, &token),
+            clock(&answer, sent, received),
+        ),
+        Err(verdict) => (verdict, skipped("it needs an answer from GitHub")),
     };
     [
         ("token", token),
@@ -65,7 +59,6 @@ pub async fn check(reader: &Reader) -> [(&'static str, Verdict); 5] {
 }
 
 pub const NEEDS_TOKEN: &str = "it needs a token that works";
-const NO_LIMITS: &str = "this server reports no limits";
 
 async fn token(reader: &Reader, path: &str) -> Result<(String, Answer), Verdict> {
     let (_, source) = (reader.login.as_ref()).map_err(|why| Verdict::Failed(why.clone()))?;
@@ -83,7 +76,7 @@ async fn token(reader: &Reader, path: &str) -> Result<(String, Answer), Verdict>
     Ok((format!("from {source}; it belongs to {whose}"), answer))
 }
 
-fn budgets(reader: &Reader, answer: &Answer) -> Verdict {
+fn budgets(reader: &Reader, answer: &Answer, token: &Verdict) -> Verdict {
     let listed = document(answer);
     let budget = |name: &'static str| {
         let number = |field: &str| listed["resources"][name][field].as_u64();
@@ -95,8 +88,18 @@ fn budgets(reader: &Reader, answer: &Answer) -> Verdict {
     let spent = budgets
         .iter()
         .find(|(_, left, limit)| *left == 0 && *limit > 0);
+    let ok_unless_limited = |text: String| match token {
+        Verdict::Skipped(_) => Verdict::Failed(format!(
+            "a secondary limit is refusing requests, so try again later: {text}"
+        )),
+        _ => Verdict::Ok(text),
+    };
     match (answer.status(), spent) {
-        (StatusCode::NOT_FOUND, _) => Verdict::Ok(NO_LIMITS.into()),
+        // A wrong URL answers 404 too.
+        (StatusCode::NOT_FOUND, _) if matches!(token, Verdict::Failed(_)) => {
+            Verdict::Skipped(NEEDS_TOKEN.into())
+        }
+        (StatusCode::NOT_FOUND, _) => ok_unless_limited("this server reports no limits".into()),
         (StatusCode::UNAUTHORIZED, _) => Verdict::Skipped(NEEDS_TOKEN.into()),
         _ if budgets.is_empty() => {
             Verdict::Failed(format!("none is listed: {}", reader.describe(answer)))
@@ -105,7 +108,7 @@ fn budgets(reader: &Reader, answer: &Answer) -> Verdict {
         (_, Some((name, ..))) => Verdict::Failed(format!(
             "{name} is spent, so work waits for its reset: {left}"
         )),
-        (_, None) => Verdict::Ok(format!("{left} left")),
+        (_, None) => ok_unless_limited(format!("{left} left")),
     }
 }
 
