@@ -282,13 +282,18 @@ fn an_identity_that_makes_no_request_still_hears_of_the_stores_return() {
     assert_eq!(receipt(&answer).source(), Source::Fetched);
 }
 
-#[test]
-fn when_the_store_is_lost_anothers_write_in_flight_counts_as_spent_and_holds_no_slot() {
+fn cut_off_during_anothers_write() -> Harness {
     let mut harness = Harness::shared(Config::default());
     harness.script([reply(201).taking(secs(100))]);
     harness.start_on(&other(), label());
     call_in_passing(&mut harness);
     lose_the_store(&mut harness);
+    harness
+}
+
+#[test]
+fn when_the_store_is_lost_anothers_write_in_flight_counts_as_spent_and_holds_no_slot() {
+    let mut harness = cut_off_during_anothers_write();
     let status = harness.pacer.status(harness.now);
     assert_eq!((status.in_flight, status.writes_in_minute), (0, 1));
     harness.call(label()).unwrap();
@@ -319,11 +324,7 @@ fn a_try_of_a_lost_store_that_is_cancelled_is_repeated_a_second_later() {
 
 #[test]
 fn anothers_write_that_outlasts_an_outage_is_in_flight_again_and_not_spent() {
-    let mut harness = Harness::shared(Config::default());
-    harness.script([reply(201).taking(secs(100))]);
-    harness.start_on(&other(), label());
-    call_in_passing(&mut harness);
-    lose_the_store(&mut harness);
+    let mut harness = cut_off_during_anothers_write();
     rejoin(&mut harness);
     let status = harness.pacer.status(harness.now);
     assert_eq!((status.in_flight, status.writes_in_minute), (1, 0));
